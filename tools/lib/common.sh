@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# Paths and installers that the scripts in tools/ and .ci/ share. Source it.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/cutrail
+
+say() {
+    echo "${0##*/}: $*" >&2
+}
+
+die() {
+    say "$*"
+    exit 1
+}
+
+# install_packages NAME...: installs the Debian packages that are missing.
+install_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        say "not Debian or Ubuntu, so assuming the equivalents of these are installed: $*"
+        return
+    fi
+    local name missing=() as_root=()
+    for name in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed ]] ||
+            missing+=("$name")
+    done
+    ((${#missing[@]})) || return 0
+    say "about to install system packages: ${missing[*]}"
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || die "that needs root, and there is no sudo"
+        as_root=(sudo)
+    fi
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# install_venv NAME [PYTHON]: brings $cache/venv-NAME in line with tools/requirements/NAME.txt.
+install_venv() {
+    local venv=$cache/venv-$1 requirements=$root/tools/requirements/$1.txt
+    if cmp -s "$requirements" "$venv/installed.txt" && "$venv/bin/python" -c '' 2>/dev/null; then
+        return
+    fi
+    say "about to install into $venv: $(grep -v '^#' "$requirements" | xargs)"
+    "$venv/bin/python" -m pip --version >/dev/null 2>&1 || "${2:-python3}" -m venv --clear "$venv"
+    "$venv/bin/python" -m pip install --quiet --requirement "$requirements"
+    cp "$requirements" "$venv/installed.txt"
+}
+
+# build_tree DIR [MESON_OPTION...]: configures DIR once, then builds it.
+build_tree() {
+    local dir=$root/$1 log
+    shift
+    if [[ ! -f $dir/build.ninja ]]; then
+        log=$("$cache/venv-build/bin/meson" setup "$dir" "$root" -Dtests=true \
+            -Dtoolkit="$cache/cuda-13" -Dtoolkit12="$cache/cuda-12" "$@" 2>&1) ||
+            die "$log"
+    fi
+    log=$(ninja -C "$dir" 2>&1) || die "$log"
+}
