@@ -1,0 +1,6 @@
+base_sources = files('bytes.c', 'error.c', 'file.c', 'map.c', 'memory.c', 'pool.c', 'vec.c')
+
+base_dep = declare_dependency(
+  link_with: static_library('base', base_sources,
+    dependencies: source_dep, gnu_symbol_visibility: 'hidden'),
+  dependencies: source_dep)

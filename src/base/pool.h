@@ -1,0 +1,21 @@
+/* Storage that lives until the pool ends: an arena, and interning on top of it. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/map.h"
+
+/* A zeroed one is empty. */
+struct pool {
+    struct pool_chunk *chunk;
+    struct map interned;
+};
+
+/* Zeroed, and aligned for any scalar up to 8 bytes. */
+void *pool_allocate(struct pool *pool, size_t size);
+/* The one copy of these bytes, followed by a zero, so that equal contents have equal addresses. */
+const void *pool_intern(struct pool *pool, const void *data, size_t size);
+const char *pool_text(struct pool *pool, const char *text);
+const char *pool_printf(struct pool *pool, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+void pool_finish(struct pool *pool);
