@@ -1,0 +1,64 @@
+/* The names and framing of a recording's files. Integers on disk are little-endian. */
+#pragma once
+
+#include <stdint.h>
+
+#include "format/records.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "structs are written as they are");
+
+/* A recording is a folder with one subfolder per process, which holds these. */
+#define HEAD_FILE_NAME "head.cut"
+#define SEGMENT_PREFIX "segment-"
+#define SEGMENT_SUFFIX ".cut"
+#define SEGMENT_NAME_FORMAT SEGMENT_PREFIX "%08u" SEGMENT_SUFFIX
+
+/* A running process touches its head file this often. */
+enum {
+    HEARTBEAT_SECONDS = 2
+};
+
+#define FILE_MAGIC "CUTRAIL"
+
+struct file_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t version_complement; /* tells a newer format from a damaged header */
+};
+
+#define FILE_HEADER_INIT                                      \
+    {                                                         \
+        FILE_MAGIC, FORMAT_VERSION, ~(uint32_t)FORMAT_VERSION \
+    }
+
+#define BLOCK_MAGIC UINT32_C(0xb10cc7a1)
+
+enum {
+    BLOCK_MAX_PAYLOAD = 64 << 20,
+    BLOCK_MAX_RECORDS = 1 << 20
+};
+
+/* A zstd frame with its own checksum follows. */
+struct block_header {
+    uint32_t magic;
+    uint32_t frame_size;
+    uint32_t payload_size;
+    uint32_t record_count;
+    uint64_t time; /* when the block was sealed */
+    uint64_t checksum;
+};
+
+/* FNV-1a of the header's other bytes. */
+static inline uint64_t block_header_checksum(const struct block_header *header)
+{
+    uint64_t hash = UINT64_C(0xcbf29ce484222325);
+    for (size_t i = 0; i < offsetof(struct block_header, checksum); i++)
+        hash = (hash ^ ((const uint8_t *)header)[i]) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
+enum column_coding {
+    COLUMN_CONSTANT, /* one varint for all rows */
+    COLUMN_PLAIN,    /* a varint per row */
+    COLUMN_DELTA,    /* a zigzag varint per row: the difference from the row before */
+};

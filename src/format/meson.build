@@ -1,0 +1,16 @@
+format_sources = files(
+  'block_decoder.c',
+  'block_encoder.c',
+  'elf_symbols.c',
+  'records.c',
+  'ring.c',
+  'ring_file.c',
+  'run_id.c',
+)
+
+zstd_dep = dependency('libzstd', static: true)
+
+format_dep = declare_dependency(
+  link_with: static_library('format', format_sources,
+    dependencies: [base_dep, zstd_dep], gnu_symbol_visibility: 'hidden'),
+  dependencies: [base_dep, zstd_dep])

@@ -1,0 +1,396 @@
+/* The records of a trace, as cutrail-trace(5) specifies them.
+ *
+ * A record is a row of 64-bit fields and an optional blob. Every number here is on disk: append
+ * types, fields and enumerators, and never reorder or reuse one. A reader skips what it does not
+ * know and takes a missing field as zero, so appending needs no new format version.
+ *
+ * Times are Unix nanoseconds on a clock that never steps. A definition has an ID in its first
+ * field, unique within the process, and zero refers to nothing. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    FORMAT_VERSION = 1,
+    RECORD_MAX_FIELDS = 32,
+    RECORD_MAX_BLOB = 48 << 10,
+};
+
+enum record_type {
+    RECORD_PADDING = 0, /* in rings only */
+    /* The head file. */
+    RECORD_PROCESS = 1,
+    RECORD_FACT = 2,
+    RECORD_LIBRARY = 3,
+    RECORD_DEVICE = 4,
+    RECORD_NOTE = 5,
+    RECORD_END = 6,
+    /* Definitions. */
+    RECORD_NAME = 7,
+    RECORD_MODULE = 8,
+    RECORD_FRAME = 9,
+    RECORD_STACK = 10,
+    RECORD_PLAN = 11,
+    RECORD_NODE = 12,
+    /* Events. */
+    RECORD_CALL = 13,
+    RECORD_GPU_OP = 14,
+    RECORD_FORGET = 15,
+    RECORD_LOSS = 16,
+    RECORD_COVERAGE = 17,
+    RECORD_WATERMARK = 18,
+    RECORD_THREAD = 19,
+    /* Python and ranges. */
+    RECORD_PYTHON_FRAME = 20,
+    RECORD_PYTHON_STACK = 21,
+    RECORD_RANGE = 22,
+    RECORD_SPAN = 23,
+    RECORD_TYPE_COUNT
+};
+
+/* One record of any type. It owns nothing. */
+struct record {
+    uint32_t type;
+    uint32_t field_count;
+    const uint64_t *fields;
+    const void *blob;
+    size_t blob_size;
+};
+
+#define RECORD_OF(record_type, body, data, size)                                              \
+    ((struct record){record_type, sizeof(body) / sizeof(uint64_t), (const uint64_t *)&(body), \
+                     data, size})
+
+enum level {
+    LEVEL_OFF,
+    LEVEL_CALLS,
+    LEVEL_GRAPHS,
+    LEVEL_FULL
+};
+
+#define LEVEL_NAMES                      \
+    {                                    \
+        "off", "calls", "graphs", "full" \
+    }
+
+struct process_record {
+    uint64_t start;
+    uint64_t pid;
+    uint64_t parent_pid;
+    uint64_t rank_plus_one; /* zero if the process has no rank */
+    uint64_t world_size;
+    uint64_t level;
+};
+
+enum fact_kind {
+    FACT_HOST = 1,
+    FACT_RUN_ID,
+    FACT_ARGUMENT,    /* one per word of the command line */
+    FACT_ENVIRONMENT, /* NAME=value */
+    FACT_WORKING_DIRECTORY,
+    FACT_RECORDER_VERSION,
+    FACT_RING_PREFIX, /* a ring is this, its index and RING_FILE_SUFFIX */
+    FACT_DRIVER_CUDA_VERSION,
+};
+
+/* Blob: the text. */
+struct fact_record {
+    uint64_t kind;
+};
+
+/* RECORD_LIBRARY has no fields. Blob: name, version, path and build ID, each ending in a zero. */
+
+/* Blob: name and UUID, each ending in a zero. */
+struct device_record {
+    uint64_t index;
+    uint64_t memory_bytes;
+    uint64_t compute_major;
+    uint64_t compute_minor;
+    uint64_t multiprocessors;
+};
+
+/* What a note is about. */
+enum note_topic {
+    NOTE_SETTING = 1,
+    NOTE_GPU_RECORDS, /* there are none, or no more */
+    NOTE_CUPTI,
+    NOTE_NATIVE_STACKS,
+    NOTE_RINGS,
+    NOTE_DISK,
+    NOTE_EXIT,
+    NOTE_PYTHON,
+    NOTE_PYTORCH,
+    NOTE_NVTX,
+};
+
+/* Blob: one sentence. */
+struct note_record {
+    uint64_t time;
+    uint64_t topic;
+};
+
+struct end_record {
+    uint64_t time;
+};
+
+/* Blob: the text. */
+struct name_record {
+    uint64_t id;
+};
+
+/* Blob: path and build ID, each ending in a zero. */
+struct module_record {
+    uint64_t id;
+};
+
+/* Blob: the mangled name of the function, if the module's file has it. */
+struct frame_record {
+    uint64_t id;
+    uint64_t module;
+    uint64_t address; /* a return address, as the module's file counts addresses */
+};
+
+/* Also RECORD_PYTHON_STACK. Blob: 32-bit frame IDs, innermost first. */
+struct stack_record {
+    uint64_t id;
+};
+
+struct python_frame_record {
+    uint64_t id;
+    uint64_t file;     /* a name */
+    uint64_t function; /* a name */
+    uint64_t line;
+};
+
+enum range_kind {
+    RANGE_USER = 1, /* record_function */
+    RANGE_NVTX,
+    RANGE_OPERATOR,
+    RANGE_BACKWARD, /* an autograd node */
+};
+
+/* A range together with those that were open around it. */
+struct range_record {
+    uint64_t id;
+    uint64_t parent;
+    uint64_t name;
+    uint64_t kind;
+};
+
+/* One finished range. Blob: a JSON object of details, if there are any. */
+struct span_record {
+    uint64_t end;
+    uint64_t duration;
+    uint64_t thread; /* where it began */
+    uint64_t range;
+    uint64_t sequence;
+    uint64_t framework_id;
+};
+
+enum plan_kind {
+    PLAN_BACKEND = 1,
+    PLAN_LEGACY
+};
+
+/* A cuDNN choice. Blob: knob_count pairs of 64-bit type and value, then the problem as JSON in the
+ * schema of cuDNN's "operationGraph". */
+struct plan_record {
+    uint64_t id;
+    uint64_t kind;
+    uint64_t choice_plus_one; /* the engine or algorithm; zero if unknown */
+    uint64_t workspace_plus_one;
+    uint64_t numerical_notes; /* bit n is note n */
+    uint64_t behavior_notes;
+    uint64_t knob_count;
+};
+
+/* Where in the program a call was made. */
+struct context_fields {
+    uint64_t stack;
+    uint64_t python_stack;
+    uint64_t range;
+    uint64_t plan;
+    uint64_t sequence; /* see SEQUENCE_OF */
+};
+
+/* Names an autograd node: the one made last by a forward call, the one running in a backward call.
+ * `thread` is the framework's own number for the forward thread. */
+#define SEQUENCE_OF(thread, number) ((uint64_t)(thread) << 48 | ((uint64_t)(number) + 1))
+
+/* The call behind a graph node, for launches that begin at `since` or later. Its ID is CUPTI's
+ * node ID with NODE_ID_FLAG set, and a later record may define it again. */
+struct node_record {
+    uint64_t id;
+    uint64_t since;
+    uint64_t start;
+    uint64_t thread;
+    uint64_t api;
+    uint64_t correlation;
+    struct context_fields context;
+};
+
+#define NODE_ID_FLAG (UINT64_C(1) << 63)
+
+/* What a call does, and what its object, other and amount fields hold. */
+enum call_kind {
+    CALL_OTHER = 0,
+    CALL_KERNEL = 1,
+    CALL_COPY = 2,                /* amount: bytes */
+    CALL_FILL = 3,                /* amount: bytes */
+    CALL_GRAPH_LAUNCH = 4,        /* object: executable graph */
+    CALL_CAPTURE_BEGIN = 5,       /* amount: capture mode */
+    CALL_CAPTURE_END = 6,         /* object: graph */
+    CALL_CAPTURE_MODE = 7,        /* amount: the thread's new mode */
+    CALL_GRAPH_CLONE = 8,         /* object: clone; other: original */
+    CALL_GRAPH_INSTANTIATE = 9,   /* object: executable graph; other: graph */
+    CALL_GRAPH_UPDATE = 10,       /* object: executable graph; other: graph */
+    CALL_GRAPH_UPLOAD = 11,       /* object: executable graph */
+    CALL_GRAPH_DESTROY = 12,      /* object: graph */
+    CALL_GRAPH_EXEC_DESTROY = 13, /* object: executable graph */
+    CALL_EVENT_CREATE = 14,       /* object: event; amount: flags */
+    CALL_EVENT_RECORD = 15,       /* object: event; amount: flags */
+    CALL_EVENT_WAIT = 16,         /* object: event; amount: flags */
+    CALL_EVENT_QUERY = 17,        /* object: event */
+    CALL_EVENT_SYNC = 18,         /* object: event */
+    CALL_EVENT_DESTROY = 19,      /* object: event */
+    CALL_STREAM_CREATE = 20,      /* amount: flags */
+    CALL_STREAM_QUERY = 21,
+    CALL_STREAM_SYNC = 22,
+    CALL_STREAM_DESTROY = 23,
+    CALL_STREAM_WORK = 24, /* ordered on a stream, but with no GPU record */
+    CALL_DEVICE_SYNC = 25,
+    CALL_ALLOCATE = 26, /* amount: bytes */
+    CALL_FREE = 27,
+    CALL_GRAPH_NODE_SET = 28, /* object: executable graph, if any; other: node */
+    CALL_LIBRARY = 29,        /* a cuDNN call, around any number of others */
+    CALL_KIND_COUNT
+};
+
+enum call_flag {
+    CALL_DRIVER = 1 << 0,    /* the result is a CUresult */
+    CALL_MADE_NODE = 1 << 1, /* it added a graph node */
+    CALL_EMPTY = 1 << 2,     /* a copy or fill of nothing, or between host buffers */
+};
+
+/* Default streams, as CUDA's explicit handles spell them. Zero means that a call has no stream. */
+enum {
+    STREAM_LEGACY = 1,
+    STREAM_PER_THREAD = 2
+};
+
+struct call_record {
+    uint64_t end;
+    uint64_t duration;
+    uint64_t thread;
+    uint64_t api; /* a name */
+    uint64_t kind;
+    uint64_t flags;
+    uint64_t correlation; /* CUPTI's 32 bits; zero without CUPTI */
+    uint64_t result;
+    uint64_t stream;
+    uint64_t object;
+    uint64_t other;
+    uint64_t amount;
+    struct context_fields context;
+};
+
+enum gpu_op_kind {
+    GPU_KERNEL = 1,
+    GPU_COPY,
+    GPU_FILL,
+    GPU_GRAPH /* a replay timed whole */
+};
+
+struct gpu_op_record {
+    uint64_t start; /* zero if CUPTI had no times for it */
+    uint64_t duration;
+    uint64_t kind;
+    uint64_t name;
+    uint64_t correlation;
+    uint64_t device;
+    uint64_t context;
+    uint64_t stream; /* CUPTI's stream ID */
+    uint64_t graph;  /* CUPTI's ID of the executable graph */
+    uint64_t node;
+    uint64_t bytes; /* of a kernel: shared memory */
+    uint64_t grid;  /* see dimensions_pack */
+    uint64_t block;
+    uint64_t registers;
+};
+
+/* CUDA allows 31 bits for x and 16 each for y and z. */
+static inline uint64_t dimensions_pack(uint32_t x, uint32_t y, uint32_t z)
+{
+    return x | (uint64_t)((y - 1) & 0xffff) << 32 | (uint64_t)((z - 1) & 0xffff) << 48;
+}
+
+static inline void dimensions_unpack(uint64_t packed, uint32_t out[3])
+{
+    out[0] = (uint32_t)packed;
+    out[1] = (packed >> 32 & 0xffff) + 1;
+    out[2] = (packed >> 48) + 1;
+}
+
+/* The plan or node is gone, though records in flight may still refer to it. */
+struct forget_record {
+    uint64_t id;
+};
+
+enum loss_place {
+    LOSS_RING = 1,
+    LOSS_CUPTI,
+    LOSS_DISK,
+    LOSS_PLACE_COUNT
+};
+
+struct loss_record {
+    uint64_t time;
+    uint64_t place;
+    uint64_t count;
+};
+
+enum coverage {
+    COVERAGE_ON = 1,
+    COVERAGE_LENT,
+    COVERAGE_OFF
+};
+
+/* Whether GPU records are collected from now on. */
+struct coverage_record {
+    uint64_t time;
+    uint64_t coverage;
+};
+
+/* Everything in a ring before `position` is in this block or an earlier one. */
+struct watermark_record {
+    uint64_t time;
+    uint64_t ring;
+    uint64_t position;
+};
+
+/* Blob: the thread's name. */
+struct thread_record {
+    uint64_t thread;
+};
+
+enum record_role {
+    ROLE_EVENT,
+    ROLE_HEAD,
+    ROLE_DEFINITION
+};
+
+/* What the writer must know about a type. The masks have one bit per field. */
+struct record_schema {
+    enum record_role role;
+    bool pinned;         /* a definition that lives until it is forgotten */
+    bool blob_of_ids;    /* the blob lists definitions */
+    uint32_t deltas;     /* fields that change little from one record to the next */
+    uint32_t references; /* fields that hold a definition's ID */
+};
+
+const struct record_schema *record_schema(uint32_t type);
+
+/* Copies the fields into a record struct of `size` bytes, zeroing those that the record lacks. */
+void record_read(const struct record *record, void *body, size_t size);

@@ -1,0 +1,118 @@
+#include "format/ring.h"
+
+#include "base/text.h"
+
+enum {
+    CALL_FIELDS = sizeof(struct call_record) / sizeof(uint64_t)
+};
+
+struct ring_header *ring_init(void *memory, uint64_t capacity, uint64_t index, const char *folder)
+{
+    struct ring_header *ring = memory;
+    ring->version = FORMAT_VERSION;
+    ring->data_offset = RING_DATA_OFFSET;
+    ring->capacity = capacity;
+    ring->index = index;
+    text_copy(ring->folder, sizeof ring->folder, folder);
+    memcpy(ring->magic, RING_MAGIC, sizeof ring->magic);
+    return ring;
+}
+
+void ring_producer_init(struct ring_producer *producer, struct ring_header *ring)
+{
+    *producer = (struct ring_producer){
+        .ring = ring, .data = (uint8_t *)ring + ring->data_offset, .capacity = ring->capacity};
+}
+
+void ring_show_open_call(struct ring_header *ring, unsigned depth, const struct call_record *call)
+{
+    struct ring_open_call *slot = &ring->open[depth];
+    const uint64_t *fields = (const uint64_t *)call;
+    /* Relaxed: only this thread writes the version. */
+    uint64_t version = atomic_load_explicit(&slot->version, memory_order_relaxed);
+    atomic_store_explicit(&slot->version, version + 1, memory_order_relaxed);
+    /* Release: a reader that sees a new field also sees the odd version. */
+    for (size_t i = 0; i < CALL_FIELDS; i++)
+        atomic_store_explicit(&slot->fields[i], fields[i], memory_order_release);
+    /* Release: a reader that sees the even version sees every field. */
+    atomic_store_explicit(&slot->version, version + 2, memory_order_release);
+    ring_set_open_depth(ring, depth + 1);
+}
+
+unsigned ring_read_open_calls(struct ring_header *ring, struct call_record calls[RING_OPEN_CALLS])
+{
+    /* Each acquire here pairs with the release of the same word in ring_show_open_call. */
+    uint64_t depth = atomic_load_explicit(&ring->open_depth, memory_order_acquire);
+    unsigned whole = 0;
+    for (; whole < depth && whole < RING_OPEN_CALLS; whole++) {
+        struct ring_open_call *slot = &ring->open[whole];
+        uint64_t *fields = (uint64_t *)&calls[whole];
+        uint64_t version = atomic_load_explicit(&slot->version, memory_order_acquire);
+        for (size_t i = 0; i < CALL_FIELDS; i++)
+            fields[i] = atomic_load_explicit(&slot->fields[i], memory_order_acquire);
+        if (version % 2 || version != atomic_load_explicit(&slot->version, memory_order_acquire))
+            break;
+    }
+    return whole;
+}
+
+struct ring_cursor ring_unread(struct ring_header *ring)
+{
+    return (struct ring_cursor){
+        .data = (const uint8_t *)ring + ring->data_offset,
+        .capacity = ring->capacity,
+        /* Relaxed: only the consumer writes the tail. */
+        .position = atomic_load_explicit(&ring->tail, memory_order_relaxed),
+        /* Acquire: the entries before the head are whole. */
+        .end = atomic_load_explicit(&ring->head, memory_order_acquire),
+    };
+}
+
+void ring_release(struct ring_header *ring, uint64_t position)
+{
+    /* Release: our reads of these bytes come before the producer's next writes to them. */
+    atomic_store_explicit(&ring->tail, position, memory_order_release);
+}
+
+static const struct ring_entry *peek(struct ring_cursor *cursor)
+{
+    while (cursor->position != cursor->end) {
+        uint64_t offset = cursor->position & (cursor->capacity - 1);
+        uint64_t unread = cursor->end - cursor->position, to_wrap = cursor->capacity - offset;
+        if (offset % sizeof(struct ring_entry) || unread > cursor->capacity)
+            break;
+        const struct ring_entry *entry = (const struct ring_entry *)(cursor->data + offset);
+        bool padding = entry->type == RECORD_PADDING;
+        uint64_t size = padding ? to_wrap : ring_entry_size(entry->field_count, entry->blob_size);
+        if (size > unread || size > to_wrap)
+            break;
+        if (!padding)
+            return entry;
+        cursor->position += size;
+    }
+    cursor->damaged |= cursor->position != cursor->end;
+    cursor->position = cursor->end;
+    return NULL;
+}
+
+bool ring_merge_next(struct ring_cursor *cursors, size_t count, uint64_t until,
+                     struct record *record)
+{
+    const struct ring_entry *earliest = NULL;
+    struct ring_cursor *source = NULL;
+    for (size_t i = 0; i < count; i++) {
+        const struct ring_entry *entry = peek(&cursors[i]);
+        if (entry && entry->time <= until && (!earliest || entry->time < earliest->time)) {
+            earliest = entry;
+            source = &cursors[i];
+        }
+    }
+    if (!earliest)
+        return false;
+
+    const uint64_t *fields = (const uint64_t *)(earliest + 1);
+    *record = (struct record){earliest->type, earliest->field_count, fields,
+                              fields + earliest->field_count, earliest->blob_size};
+    source->position += ring_entry_size(earliest->field_count, earliest->blob_size);
+    return true;
+}

@@ -1,0 +1,139 @@
+/* The ring that carries one thread's records to the writer: one producer, one consumer, no lock.
+ * Its header describes its layout, so that another process can read it after a kill. */
+#pragma once
+
+#include <stdatomic.h>
+#include <string.h>
+
+#include "format/records.h"
+
+#define RING_MAGIC "CUTRING"
+
+enum {
+    RING_DATA_OFFSET = 8192,
+    RING_MIN_CAPACITY = 128 << 10, /* twice the largest record, rounded up */
+    RING_OPEN_CALLS = 4,
+};
+
+/* A call that has begun and not returned. `end` in its fields holds the time at which it began. */
+struct ring_open_call {
+    _Atomic uint64_t version; /* odd while the fields change */
+    _Atomic uint64_t fields[RECORD_MAX_FIELDS - 1];
+};
+
+struct ring_header {
+    char magic[8];
+    uint32_t version;
+    uint32_t data_offset;
+    uint64_t capacity; /* a power of two */
+    uint64_t index;    /* within the process */
+
+    /* Positions count bytes for ever. The producer writes this cache line, the consumer the next.
+     */
+    _Alignas(64) _Atomic uint64_t head;
+    _Atomic uint64_t dropped;
+    _Atomic uint64_t open_depth;
+    _Alignas(64) _Atomic uint64_t tail;
+    _Atomic uint64_t dropped_reported;
+
+    _Alignas(64) struct ring_open_call open[RING_OPEN_CALLS]; /* outermost first */
+    char folder[4096];                                        /* the process's recording */
+};
+
+_Static_assert(sizeof(struct ring_header) <= RING_DATA_OFFSET, "the header overlaps the data");
+
+/* The fields follow, then the blob, then padding up to a multiple of this struct's size. */
+struct ring_entry {
+    uint64_t time; /* orders the entries of all rings */
+    uint32_t blob_size;
+    uint16_t type;
+    uint16_t field_count;
+};
+
+static inline size_t ring_entry_size(size_t field_count, size_t blob_size)
+{
+    size_t unit = sizeof(struct ring_entry);
+    return (unit + field_count * sizeof(uint64_t) + blob_size + unit - 1) & ~(unit - 1);
+}
+
+/* `memory` is RING_DATA_OFFSET + capacity zeroed bytes. */
+struct ring_header *ring_init(void *memory, uint64_t capacity, uint64_t index, const char *folder);
+
+/* The producer's private view, which spares it from reading the consumer's cache line. */
+struct ring_producer {
+    struct ring_header *ring;
+    uint8_t *data;
+    uint64_t capacity;
+    uint64_t head;
+    uint64_t known_tail;
+};
+
+void ring_producer_init(struct ring_producer *producer, struct ring_header *ring);
+
+/* False if the ring is full. */
+static inline bool ring_push(struct ring_producer *producer, uint64_t time,
+                             const struct record *record)
+{
+    size_t size = ring_entry_size(record->field_count, record->blob_size);
+    size_t offset = producer->head & (producer->capacity - 1);
+    size_t padding = producer->capacity - offset < size ? producer->capacity - offset : 0;
+    uint64_t head = producer->head + padding + size;
+    if (head - producer->known_tail > producer->capacity) {
+        /* Acquire: the consumer has finished reading the bytes that we are about to reuse. */
+        producer->known_tail = atomic_load_explicit(&producer->ring->tail, memory_order_acquire);
+        if (head - producer->known_tail > producer->capacity)
+            return false;
+    }
+
+    struct ring_entry *entry = (struct ring_entry *)(producer->data + offset);
+    if (padding) {
+        *entry = (struct ring_entry){.type = RECORD_PADDING};
+        entry = (struct ring_entry *)producer->data;
+    }
+    *entry = (struct ring_entry){time, (uint32_t)record->blob_size, (uint16_t)record->type,
+                                 (uint16_t)record->field_count};
+    uint64_t *fields = (uint64_t *)(entry + 1);
+    if (record->field_count)
+        memcpy(fields, record->fields, record->field_count * sizeof *fields);
+    if (record->blob_size)
+        memcpy(fields + record->field_count, record->blob, record->blob_size);
+
+    producer->head = head;
+    /* Release: whoever sees the new head sees the whole entry. */
+    atomic_store_explicit(&producer->ring->head, head, memory_order_release);
+    return true;
+}
+
+/* Shows `call` as the producer's open call at this depth, and closes any deeper one. */
+void ring_show_open_call(struct ring_header *ring, unsigned depth, const struct call_record *call);
+
+static inline void ring_set_open_depth(struct ring_header *ring, unsigned depth)
+{
+    /* Release: the slots below this depth are filled in. */
+    atomic_store_explicit(&ring->open_depth, depth, memory_order_release);
+}
+
+/* Copies the open calls, outermost first, and returns how many were whole. */
+unsigned ring_read_open_calls(struct ring_header *ring, struct call_record calls[RING_OPEN_CALLS]);
+
+/* Reads the entries in [position, end). It trusts nothing in them. */
+struct ring_cursor {
+    const uint8_t *data;
+    uint64_t capacity;
+    uint64_t position;
+    uint64_t end;
+    bool damaged;
+};
+
+/* A cursor over everything that the consumer has not released. */
+struct ring_cursor ring_unread(struct ring_header *ring);
+/* Gives the bytes before `position` back to the producer. */
+void ring_release(struct ring_header *ring, uint64_t position);
+
+/* Takes the earliest entry of any cursor, if it is no later than `until`.
+ *
+ * Read the clock for `until` before making the cursors. Whatever happened before an entry that is
+ * taken was then committed before the cursors were made, so a definition or a capture on one thread
+ * always comes ahead of its use on another. */
+bool ring_merge_next(struct ring_cursor *cursors, size_t count, uint64_t until,
+                     struct record *record);
