@@ -1,0 +1,71 @@
+#include "recorder/calls.h"
+
+#include "recorder/thread.h"
+
+enum {
+    RESULT_NOT_READY = 600
+};
+
+void call_set_arguments(struct open_call *call, const struct call_arguments *arguments)
+{
+    call->record.stream = arguments->stream;
+    call->record.object = arguments->object;
+    call->record.other = arguments->other;
+    call->record.amount = arguments->amount;
+    call->record.flags |= arguments->empty ? CALL_EMPTY : 0;
+    call->decoded = true;
+}
+
+struct open_call *call_open(struct thread *thread, const char *name, enum call_kind kind,
+                            const struct call_arguments *arguments)
+{
+    struct open_calls *calls = &thread->calls;
+    if (calls->depth == RING_OPEN_CALLS)
+        return NULL;
+    const struct open_call *outer = calls_innermost(calls);
+    struct open_call *call = &calls->items[calls->depth++];
+    *call = (struct open_call){.record = {
+                                   .thread = thread->id,
+                                   .api = thread_constant_name(thread, name),
+                                   .kind = kind,
+                                   .context.plan = outer ? outer->record.context.plan : 0,
+                               }};
+    if (arguments)
+        call_set_arguments(call, arguments);
+    context_capture(thread, &call->record.context);
+    call->record.end = clock_now();
+    return call;
+}
+
+void call_show(struct thread *thread, const struct open_call *call)
+{
+    ring_show_open_call(thread->channel->ring, call - thread->calls.items, &call->record);
+}
+
+/* A watchdog polls for as long as the job runs. Only a change in the answer is worth keeping. */
+static bool is_idle_poll(struct open_calls *calls, const struct call_record *call)
+{
+    struct call_record *last = &calls->last_query;
+    if (call->kind != CALL_EVENT_QUERY && call->kind != CALL_STREAM_QUERY) {
+        if (call->kind != CALL_CAPTURE_MODE)
+            last->kind = CALL_OTHER;
+        return false;
+    }
+    bool repeated = last->kind == call->kind && last->object == call->object &&
+                    last->stream == call->stream && last->result == call->result;
+    *last = *call;
+    return repeated || call->result == RESULT_NOT_READY;
+}
+
+void call_close(struct thread *thread, struct open_call *call, uint64_t result)
+{
+    struct call_record *record = &call->record;
+    uint64_t now = clock_now();
+    record->duration = now - record->end;
+    record->end = now;
+    record->result = result;
+    if (!is_idle_poll(&thread->calls, record))
+        channel_send(thread->channel, now, &RECORD_OF(RECORD_CALL, *record, NULL, 0));
+    thread->calls.depth = call - thread->calls.items;
+    ring_set_open_depth(thread->channel->ring, thread->calls.depth);
+}

@@ -1,0 +1,25 @@
+/* The ID of the calling thread's native stack, from a cache that cannot give a wrong answer.
+ *
+ * An unwind is a function of the stack pointer and of the stack words that it reads, each address
+ * following from the words before. The cache keeps those reads and replays them. If all give the
+ * same values, so would libunwind, whatever alloca did to the frames. At the first that differs,
+ * the value leads on to another entry. */
+#pragma once
+
+#include "base/pool.h"
+
+struct thread;
+
+/* A zeroed one is empty. */
+struct native_stacks {
+    uintptr_t stack_bottom, stack_top;
+    struct map branches; /* to entries, by stack pointer or by the read that differed */
+    struct pool entries;
+    size_t entry_bytes;
+};
+
+void native_stacks_attach(struct native_stacks *stacks);
+void native_stacks_clear(struct native_stacks *stacks);
+
+/* Zero if the stack is unknown. */
+uint32_t native_stack_current(struct thread *thread, struct native_stacks *stacks);

@@ -1,0 +1,101 @@
+#include "recorder/hooks/binding.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+
+#include "base/memory.h"
+#include "recorder/notes.h"
+
+/* Only the bindings that have been used, so that they can be reset. */
+static struct {
+    pthread_mutex_t lock;
+    VEC(struct binding *) bindings;
+} used = {PTHREAD_MUTEX_INITIALIZER};
+
+static void *look_in_scope_of(const struct module *module, const struct binding *binding)
+{
+    bool is_recorder = module && range_contains(module->extent, (uintptr_t)&used);
+    void *scope = module && !is_recorder ? module_open(module) : NULL;
+    if (!scope)
+        return NULL;
+    void *function = dlvsym(scope, binding->name, binding->version);
+    dlclose(scope);
+    return function;
+}
+
+static void *look_up(const struct module_list *modules, const struct module *caller,
+                     const struct binding *binding)
+{
+    void *function = dlvsym(RTLD_NEXT, binding->name, binding->version);
+    if (!function)
+        function = look_in_scope_of(caller, binding);
+    /* After a tail call, or through a function pointer, the caller is not the importer. */
+    for (size_t i = 0; !function && i < modules->modules.count; i++)
+        function = look_in_scope_of(&modules->modules.items[i], binding);
+    return function;
+}
+
+/* Entries are never freed, since another thread may be reading one. */
+static void remember(struct binding *binding, struct address_range module, void *function)
+{
+    struct bound_caller *entry = memory_zeroed(sizeof *entry);
+    /* Giving up only costs another lookup, and in a forked child the lock may be held for ever. */
+    if (!entry || pthread_mutex_trylock(&used.lock) != 0) {
+        free(entry);
+        return;
+    }
+    /* Relaxed: the lock orders writers. Release: pairs with binding_resolve. */
+    struct bound_caller *first = atomic_load_explicit(&binding->callers, memory_order_relaxed);
+    *entry = (struct bound_caller){module, function, first};
+    if (first || VEC_PUSH(&used.bindings, binding))
+        atomic_store_explicit(&binding->callers, entry, memory_order_release);
+    else
+        free(entry);
+    pthread_mutex_unlock(&used.lock);
+}
+
+void *binding_look_up(struct binding *binding, const void *caller)
+{
+    int saved_errno = errno;
+    struct module_list modules = {0};
+    module_list_refresh(&modules);
+    const struct module *module = module_list_find(&modules, (uintptr_t)caller);
+    void *function = look_up(&modules, module, binding);
+    if (function) {
+        /* The handle is never closed, so that a cached function cannot be unloaded. */
+        const struct module *library = module_list_find(&modules, (uintptr_t)function);
+        if (library)
+            module_open(library);
+        struct address_range generated_code = {(uintptr_t)caller, (uintptr_t)caller + 1};
+        remember(binding, module ? module->extent : generated_code, function);
+    } else {
+        say("%s@%s was called, but no loaded library defines it", binding->name, binding->version);
+    }
+    module_list_finish(&modules);
+    dlerror();
+    errno = saved_errno;
+    return function;
+}
+
+void bindings_forget_callers(void)
+{
+    pthread_mutex_lock(&used.lock);
+    /* Relaxed: an empty list publishes nothing. */
+    VEC_EACH(binding, &used.bindings)
+        atomic_store_explicit(&(*binding)->callers, NULL, memory_order_relaxed);
+    used.bindings.count = 0;
+    pthread_mutex_unlock(&used.lock);
+}
+
+void *binding_sibling(const void *function, const char *name)
+{
+    Dl_info info;
+    void *library =
+        dladdr(function, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void *sibling = library ? dlsym(library, name) : NULL;
+    if (library)
+        dlclose(library);
+    dlerror();
+    return sibling;
+}

@@ -1,0 +1,21 @@
+#include "recorder/hooks/cudnn_scope.h"
+
+struct open_call *cudnn_scope_enter(struct thread *thread, const char *name, uint32_t plan)
+{
+    struct open_call *scope = call_open(thread, name, CALL_LIBRARY, NULL);
+    if (scope) {
+        scope->record.context.plan = plan;
+        call_show(thread, scope);
+    }
+    return scope;
+}
+
+cudnnStatus_t cudnn_scope_leave(struct thread *thread, struct open_call *scope,
+                                cudnnStatus_t result)
+{
+    int saved_errno = errno;
+    if (scope && recorder_is_recording())
+        call_close(thread, scope, result);
+    errno = saved_errno;
+    return result;
+}

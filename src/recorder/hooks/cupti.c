@@ -1,0 +1,86 @@
+/* Subscribes to CUPTI and routes its callbacks. */
+#include "recorder/hooks/cupti.h"
+
+#include <errno.h>
+
+#include "recorder/hooks/cupti_activity.h"
+#include "recorder/hooks/cupti_calls.h"
+#include "recorder/hooks/cupti_guest.h"
+#include "recorder/hooks/cupti_library.h"
+#include "recorder/hooks/graph_nodes.h"
+#include "recorder/notes.h"
+#include "recorder/settings.h"
+#include "recorder/thread.h"
+
+static void on_state(CUpti_CallbackId id, const CUpti_StateData *state)
+{
+    if (id != CUPTI_CBID_STATE_FATAL_ERROR || !recorder_is_recording())
+        return;
+    const char *message = state->notification.message;
+    warn(NOTE_GPU_RECORDS, "no more GPU times: CUPTI shut itself down with error %d (%s)",
+         state->notification.result, message ? message : "no message");
+    cupti_activity_abandon();
+}
+
+static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                 const void *data)
+{
+    (void)unused;
+    int saved_errno = errno;
+    if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API)
+        cupti_calls_on_callback(domain, id, data);
+    else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+        graph_nodes_on_resource(id, data);
+    else if (domain == CUPTI_CB_DOMAIN_STATE)
+        on_state(id, data);
+    errno = saved_errno;
+    cupti_guest_forward(domain, id, data);
+}
+
+static const char *explain(CUptiResult result)
+{
+    switch (result) {
+    case CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED:
+        return "another profiler or debugger holds it";
+    case CUPTI_ERROR_NOT_INITIALIZED:
+        return "the driver is missing, or older than this CUPTI";
+    case CUPTI_ERROR_INSUFFICIENT_PRIVILEGES:
+        return "the driver does not let this user profile";
+    default:
+        return "is there a GPU and a driver?";
+    }
+}
+
+static bool subscribe(struct error *error)
+{
+    CUpti_SubscriberHandle subscriber;
+    CUptiResult result = cupti.Subscribe(&subscriber, on_callback, NULL);
+    if (result != CUPTI_SUCCESS)
+        return fail(error, "CUPTI refused with %s: %s", cupti_result_name(result), explain(result));
+    cupti.subscriber = subscriber;
+    cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+    graph_nodes_enable();
+    result = cupti_calls_enable();
+    return result == CUPTI_SUCCESS ||
+           fail(error, "CUPTI refused callbacks with %s", cupti_result_name(result));
+}
+
+void cupti_start(void)
+{
+    struct error error;
+    if (!cupti_library_load(&error) || !subscribe(&error))
+        warn(NOTE_GPU_RECORDS, "no GPU times, and no launches from inside libraries: %s",
+             error.message);
+    else if (settings.level == LEVEL_CALLS)
+        note(NOTE_GPU_RECORDS, "no GPU times: CUTRAIL_LEVEL is calls");
+    else
+        cupti_activity_start();
+}
+
+uint32_t cupti_version_if_in_use(const void *library)
+{
+    uint32_t version = 0;
+    if (library == cupti.handle && cupti.subscriber)
+        cupti.GetVersion(&version);
+    return version;
+}

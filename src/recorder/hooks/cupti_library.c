@@ -1,0 +1,109 @@
+#include "recorder/hooks/cupti_library.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "recorder/context/modules.h"
+#include "recorder/environment.h"
+#include "recorder/settings.h"
+
+enum {
+    OLDEST_MAJOR = 12,
+    NEWEST_MAJOR = 13
+};
+
+struct cupti_library cupti;
+
+static void *open_under(const char *folder, int folder_length, const char *subfolder, int major)
+{
+    char path[PATH_MAX];
+    int length = snprintf(path, sizeof path, "%.*s%slibcupti.so.%d", folder_length, folder,
+                          subfolder, major);
+    return length < PATH_MAX ? dlopen(path, RTLD_LAZY | RTLD_LOCAL) : NULL;
+}
+
+/* A toolkit and NVIDIA's wheels each keep CUPTI near the runtime. */
+static void *open_beside(const struct module *runtime, int major)
+{
+    static const char *const subfolders[] = {"", "../../cuda_cupti/lib/", "../extras/CUPTI/lib64/",
+                                             "../../../extras/CUPTI/lib64/"};
+    int folder_length = (int)(path_base(runtime->path) - runtime->path);
+    void *library = NULL;
+    for (size_t i = 0; !library && i < COUNT_OF(subfolders); i++)
+        library = open_under(runtime->path, folder_length, subfolders[i], major);
+    return library;
+}
+
+static void *open_installed(int major)
+{
+    static const char *const subfolders[] = {"/lib64/", "/extras/CUPTI/lib64/"};
+    const char *toolkit = environment_get("CUDA_HOME");
+    toolkit = toolkit ? toolkit : "/usr/local/cuda";
+    void *library = open_under("", 0, "", major);
+    for (size_t i = 0; !library && i < COUNT_OF(subfolders); i++)
+        library = open_under(toolkit, (int)strlen(toolkit), subfolders[i], major);
+    return library;
+}
+
+/* A CUPTI may be older than the driver, but not newer. */
+static int newest_usable_major(const struct module_list *modules)
+{
+    const struct module *module = module_list_find_named(modules, "libcuda.");
+    void *driver = module ? module_open(module) : NULL;
+    if (!driver)
+        return NEWEST_MAJOR;
+    int (*get_version)(int *) = dlsym(driver, "cuDriverGetVersion");
+    int version = 0;
+    bool known = get_version && get_version(&version) == 0 && version / 1000 < NEWEST_MAJOR;
+    dlclose(driver);
+    return known ? version / 1000 : NEWEST_MAJOR;
+}
+
+/* The process's own copy comes first: two copies in one process are not known to work. */
+static void *find_library(void)
+{
+    struct module_list modules = {0};
+    module_list_refresh(&modules);
+    const struct module *mapped = module_list_find_named(&modules, "libcupti");
+    void *library = mapped ? module_open(mapped) : NULL;
+
+    const struct module *runtime = module_list_find_named(&modules, "libcudart");
+    const char *version = runtime ? strstr(path_base(runtime->path), ".so.") : NULL;
+    if (!library && version) {
+        int major = (int)strtol(version + strlen(".so."), NULL, 10);
+        library = open_beside(runtime, major);
+        library = library ? library : open_installed(major);
+    }
+    for (int major = library ? 0 : newest_usable_major(&modules); !library && major >= OLDEST_MAJOR;
+         major--)
+        library = open_installed(major);
+    module_list_finish(&modules);
+    dlerror();
+    return library;
+}
+
+bool cupti_library_load(struct error *error)
+{
+    void *library =
+        *settings.cupti ? dlopen(settings.cupti, RTLD_LAZY | RTLD_LOCAL) : find_library();
+    if (!library && *settings.cupti)
+        return fail(error, "cannot load CUTRAIL_CUPTI (%s)", dlerror());
+    if (!library)
+        return fail(error, "libcupti was not found; install CUPTI, or name it in CUTRAIL_CUPTI");
+
+#define LOAD(name)                              \
+    cupti.name = dlsym(library, "cupti" #name); \
+    if (!cupti.name)                            \
+        return fail(error, "this CUPTI is not usable (%s)", dlerror());
+    CUPTI_FUNCTIONS(LOAD)
+    cupti.handle = library;
+    return true;
+}
+
+const char *cupti_result_name(CUptiResult result)
+{
+    const char *name = NULL;
+    return cupti.GetResultString(result, &name) == CUPTI_SUCCESS && name ? name : "unknown error";
+}

@@ -1,0 +1,225 @@
+#include "recorder/hooks/gpu_records.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "recorder/hooks/cupti_library.h"
+#include "recorder/thread.h"
+
+enum {
+    /* Small, because CUPTI withholds a whole buffer while one of its records is unfinished. */
+    BUFFER_SIZE = 128 << 10,
+    SPARE_BUFFERS = 16,
+    /* Less than this is the jitter of the measurement, and following it would bend durations. */
+    CLOCK_TOLERANCE = 20 * MICROSECOND,
+};
+
+static _Atomic(uint8_t *) spare_buffers[SPARE_BUFFERS];
+
+/* Relaxed throughout: each stands alone and publishes nothing. */
+static _Atomic uint64_t buffers_given, buffers_completed;
+static _Atomic int64_t clock_offset;
+static _Atomic enum join join;
+
+/* Runs on the launching thread, so it allocates only until enough buffers circulate. */
+void CUPTIAPI gpu_records_give_buffer(uint8_t **buffer, size_t *size, size_t *max_records)
+{
+    int saved_errno = errno;
+    *buffer = NULL;
+    /* Acquire: the buffer's last reader has finished with it. */
+    for (size_t i = 0; i < SPARE_BUFFERS && !*buffer; i++)
+        *buffer = atomic_exchange_explicit(&spare_buffers[i], NULL, memory_order_acquire);
+    if (!*buffer)
+        *buffer = memory_resize(NULL, BUFFER_SIZE);
+    *size = *buffer ? BUFFER_SIZE : 0;
+    *max_records = 0;
+    atomic_fetch_add_explicit(&buffers_given, *buffer != NULL, memory_order_relaxed);
+    errno = saved_errno;
+}
+
+static void recycle(uint8_t *buffer)
+{
+    /* Release and acquire: each buffer passes to its next user with our reads finished. */
+    for (size_t i = 0; i < SPARE_BUFFERS && buffer; i++)
+        buffer = atomic_exchange_explicit(&spare_buffers[i], buffer, memory_order_acq_rel);
+    free(buffer);
+}
+
+static void set_times(struct gpu_op_record *op, uint64_t start, uint64_t end)
+{
+    if (start && end >= start) {
+        op->start = start + (uint64_t)atomic_load_explicit(&clock_offset, memory_order_relaxed);
+        op->duration = end - start;
+    }
+}
+
+/* These fields have the same names in every kind of record, at different offsets. */
+#define READ_COMMON_FIELDS(op, record)                 \
+    do {                                               \
+        set_times(op, (record)->start, (record)->end); \
+        (op)->correlation = (record)->correlationId;   \
+        (op)->device = (record)->deviceId;             \
+        (op)->context = (record)->contextId;           \
+        (op)->stream = (record)->streamId;             \
+        (op)->graph = (record)->graphId;               \
+    } while (0)
+
+/* Later versions of each struct only append, so the oldest one that CUDA 12 uses reads them all. */
+static void read_kernel(struct thread *thread, const CUpti_ActivityKernel9 *kernel,
+                        struct gpu_op_record *op)
+{
+    READ_COMMON_FIELDS(op, kernel);
+    op->kind = GPU_KERNEL;
+    op->name = kernel->name ? thread_name(thread, kernel->name, strlen(kernel->name)) : 0;
+    op->node = kernel->graphNodeId;
+    op->bytes = (uint64_t)kernel->staticSharedMemory + (uint64_t)kernel->dynamicSharedMemory;
+    op->grid = dimensions_pack(kernel->gridX, kernel->gridY, kernel->gridZ);
+    op->block = dimensions_pack(kernel->blockX, kernel->blockY, kernel->blockZ);
+    op->registers = kernel->registersPerThread;
+}
+
+static const char *name_or_unknown(const char *const *names, size_t count, size_t index)
+{
+    return index < count ? names[index] : "Unknown";
+}
+
+/* Copies and fills are named as torch.profiler names them. */
+static const char *memory_name(size_t kind)
+{
+    static const char *const names[] = {"Unknown", "Pageable", "Pinned",        "Device",
+                                        "Array",   "Managed",  "Device Static", "Managed Static"};
+    return name_or_unknown(names, COUNT_OF(names), kind);
+}
+
+static uint32_t copy_name(struct thread *thread, uint8_t direction, uint8_t from, uint8_t to)
+{
+    static const char *const directions[] = {"Unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA",
+                                             "AtoD",    "DtoA", "DtoD", "HtoH", "PtoP"};
+    char name[64];
+    int length = snprintf(name, sizeof name, "Memcpy %s (%s -> %s)",
+                          name_or_unknown(directions, COUNT_OF(directions), direction),
+                          memory_name(from), memory_name(to));
+    return thread_name(thread, name, length);
+}
+
+#define READ_COPY(op, copy)                                                                 \
+    do {                                                                                    \
+        READ_COMMON_FIELDS(op, copy);                                                       \
+        (op)->kind = GPU_COPY;                                                              \
+        (op)->name = copy_name(thread, (copy)->copyKind, (copy)->srcKind, (copy)->dstKind); \
+        (op)->node = (copy)->graphNodeId;                                                   \
+        (op)->bytes = (copy)->bytes;                                                        \
+    } while (0)
+
+static void read_fill(struct thread *thread, const CUpti_ActivityMemset4 *fill,
+                      struct gpu_op_record *op)
+{
+    char name[32];
+    int length = snprintf(name, sizeof name, "Memset (%s)", memory_name(fill->memoryKind));
+    READ_COMMON_FIELDS(op, fill);
+    op->kind = GPU_FILL;
+    op->name = thread_name(thread, name, length);
+    op->node = fill->graphNodeId;
+    op->bytes = fill->bytes;
+}
+
+/* The driver launched a kernel outside any public call, so no callback saw it. */
+static void send_internal_launch(struct thread *thread, const CUpti_ActivityAPI *launch)
+{
+    struct gpu_op_record times = {0};
+    set_times(&times, launch->start, launch->end);
+    struct call_record call = {
+        .end = times.start + times.duration,
+        .duration = times.duration,
+        .api = thread_constant_name(thread, "(internal launch)"),
+        .kind = CALL_KERNEL,
+        .flags = CALL_DRIVER,
+        .correlation = launch->correlationId,
+    };
+    thread_send(thread, &RECORD_OF(RECORD_CALL, call, NULL, 0));
+}
+
+static void read_record(struct thread *thread, const CUpti_Activity *record,
+                        struct gpu_op_record *op)
+{
+    switch (record->kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+        read_kernel(thread, (const void *)record, op);
+        break;
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+        READ_COPY(op, (const CUpti_ActivityMemcpy5 *)record);
+        break;
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+        READ_COPY(op, (const CUpti_ActivityMemcpyPtoP4 *)record);
+        break;
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+        read_fill(thread, (const void *)record, op);
+        break;
+    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
+        READ_COMMON_FIELDS(op, (const CUpti_ActivityGraphTrace *)record);
+        op->kind = GPU_GRAPH;
+        op->name = thread_constant_name(thread, "Graph replay");
+        break;
+    case CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API:
+        send_internal_launch(thread, (const void *)record);
+        break;
+    default:
+        break;
+    }
+}
+
+static void send_records(struct thread *thread, uint8_t *buffer, size_t used)
+{
+    CUpti_Activity *record = NULL;
+    while (cupti.ActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS) {
+        struct gpu_op_record op = {0};
+        read_record(thread, record, &op);
+        if (!op.kind)
+            continue;
+        /* A graph launched from the device has no ID however well the join works. */
+        if (gpu_records_join() == JOIN_UNPROVEN && (op.correlation || !op.graph))
+            atomic_store_explicit(&join, op.correlation ? JOIN_WORKS : JOIN_BROKEN,
+                                  memory_order_relaxed);
+        thread_send(thread, &RECORD_OF(RECORD_GPU_OP, op, NULL, 0));
+    }
+}
+
+void CUPTIAPI gpu_records_take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer,
+                                      size_t size, size_t used)
+{
+    (void)context, (void)stream, (void)size;
+    int saved_errno = errno;
+    struct thread *thread = used ? thread_current() : NULL;
+    if (thread)
+        send_records(thread, buffer, used);
+    recycle(buffer);
+    atomic_fetch_add_explicit(&buffers_completed, 1, memory_order_relaxed);
+    errno = saved_errno;
+}
+
+struct buffer_counts gpu_records_buffer_counts(void)
+{
+    return (struct buffer_counts){atomic_load_explicit(&buffers_given, memory_order_relaxed),
+                                  atomic_load_explicit(&buffers_completed, memory_order_relaxed)};
+}
+
+enum join gpu_records_join(void)
+{
+    return atomic_load_explicit(&join, memory_order_relaxed);
+}
+
+void gpu_records_calibrate(int64_t offset)
+{
+    if (llabs(offset - atomic_load_explicit(&clock_offset, memory_order_relaxed)) > CLOCK_TOLERANCE)
+        atomic_store_explicit(&clock_offset, offset, memory_order_relaxed);
+}
+
+void gpu_records_count_lost(uint64_t count)
+{
+    struct thread *thread = count ? thread_current() : NULL;
+    struct loss_record loss = {clock_now(), LOSS_CUPTI, count};
+    if (thread)
+        thread_send(thread, &RECORD_OF(RECORD_LOSS, loss, NULL, 0));
+}

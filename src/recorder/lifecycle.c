@@ -1,0 +1,187 @@
+#include "recorder/lifecycle.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "recorder/clock.h"
+#include "recorder/context/context.h"
+#include "recorder/context/modules.h"
+#include "recorder/environment.h"
+#include "recorder/hooks/cupti.h"
+#include "recorder/identity.h"
+#include "recorder/monitor.h"
+#include "recorder/notes.h"
+#include "recorder/settings.h"
+#include "recorder/thread.h"
+#include "recorder/writer/writer.h"
+
+#define INJECTION_VARIABLE "CUDA_INJECTION64_PATH"
+
+static const uint64_t START_WAIT = UINT64_C(10) * SECOND;
+
+_Atomic enum recorder_state recorder_state;
+
+static pid_t recording_pid;
+static _Thread_local bool is_starting_thread;
+
+static void set_state(enum recorder_state state)
+{
+    /* Release: pairs with recorder_is_recording. */
+    atomic_store_explicit(&recorder_state, state, memory_order_release);
+}
+
+static const char *own_path(void)
+{
+    Dl_info self;
+    return dladdr(&recorder_state, &self) && self.dli_fname ? self.dli_fname : "";
+}
+
+/* The driver also loads us into children that inherited its variable but not the preload. */
+static bool is_preloaded(void)
+{
+    const char *preload = environment_get("LD_PRELOAD");
+    return preload && strstr(preload, path_base(own_path()));
+}
+
+static void before_fork(void)
+{
+    modules_lock_loader();
+}
+
+static void after_fork_in_parent(void)
+{
+    modules_unlock_loader();
+}
+
+/* CUDA does not work in the child, and our threads and rings did not come along. */
+static void after_fork_in_child(void)
+{
+    set_state(RECORDER_OFF);
+    modules_unlock_loader();
+}
+
+static bool is_recording_process(void)
+{
+    return recorder_is_recording() && getpid() == recording_pid;
+}
+
+/* CUPTI must be drained before the CUDA libraries run their own exit handlers. */
+static void drain_at_exit(void)
+{
+    int saved_errno = errno;
+    if (is_recording_process())
+        monitor_stop();
+    errno = saved_errno;
+}
+
+static void complain_about_setting(const char *line)
+{
+    warn(NOTE_SETTING, "%s", line);
+}
+
+/* A rival's injection means that it will want CUPTI, which has room for one client. */
+static void start_cupti(void)
+{
+    const char *injected = environment_get(INJECTION_VARIABLE);
+    if (injected && !text_equal(path_base(injected), path_base(own_path())))
+        warn(NOTE_GPU_RECORDS, "no GPU times: CUPTI is left to the tool in %s (%s)",
+             INJECTION_VARIABLE, injected);
+    else
+        cupti_start();
+}
+
+static bool start(void)
+{
+    clock_start();
+    identity_export();
+    settings_load(&settings, complain_about_setting);
+    if (settings.level == LEVEL_OFF)
+        return false;
+    if (!identity_load()) {
+        say("not recording: the path of the recording's folder is too long");
+        return false;
+    }
+    if (!settings_select_rank(&settings, identity.rank))
+        return false;
+
+    recording_pid = getpid();
+    if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0 ||
+        !threads_init() || !writer_start())
+        return false;
+    context_start();
+    start_cupti();
+    monitor_start();
+    atexit(drain_at_exit);
+    return true;
+}
+
+/* True if this call did the starting. */
+static bool start_if_dormant(void)
+{
+    enum recorder_state expected = RECORDER_DORMANT;
+    /* Relaxed: this only elects the starter, which publishes its work through set_state. */
+    if (!atomic_compare_exchange_strong_explicit(&recorder_state, &expected, RECORDER_STARTING,
+                                                 memory_order_relaxed, memory_order_relaxed))
+        return false;
+    int saved_errno = errno, cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    is_starting_thread = true;
+    set_state(start() ? RECORDER_RECORDING : RECORDER_OFF);
+    is_starting_thread = false;
+    pthread_setcancelstate(cancel_state, NULL);
+    errno = saved_errno;
+    return true;
+}
+
+bool recorder_ensure_started(void)
+{
+    /* Relaxed: recorder_is_recording decides, with its own ordering. */
+    enum recorder_state state = atomic_load_explicit(&recorder_state, memory_order_relaxed);
+    if (state == RECORDER_OFF || is_starting_thread)
+        return false;
+    if (state != RECORDER_RECORDING && !start_if_dormant()) {
+        /* The wait is bounded because this thread may hold a lock that the starter needs. */
+        int saved_errno = errno;
+        uint64_t deadline = clock_read(CLOCK_MONOTONIC) + START_WAIT;
+        while (atomic_load_explicit(&recorder_state, memory_order_relaxed) == RECORDER_STARTING &&
+               clock_read(CLOCK_MONOTONIC) < deadline)
+            clock_sleep(MILLISECOND);
+        errno = saved_errno;
+    }
+    return recorder_is_recording();
+}
+
+/* The driver calls this inside cuInit. It never waits: the starter may be waiting for cuInit. */
+__attribute__((visibility("default"))) int InitializeInjection(void)
+{
+    /* The libraries have registered their exit handlers since we did, and ours must run first. */
+    if (!start_if_dormant() && recorder_is_recording())
+        atexit(drain_at_exit);
+    return 1;
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+    int saved_errno = errno;
+    if (!is_preloaded()) {
+        set_state(RECORDER_OFF);
+    } else if (!settings_turn_recording_off()) {
+        char absolute[PATH_MAX];
+        identity_export();
+        environment_default(INJECTION_VARIABLE, realpath(own_path(), absolute) ?: own_path());
+    }
+    errno = saved_errno;
+}
+
+/* This runs after the job's exit handlers and static destructors, so their calls are recorded. */
+__attribute__((destructor)) static void on_unload(void)
+{
+    bool was_recording = is_recording_process();
+    set_state(RECORDER_OFF);
+    if (was_recording)
+        writer_stop();
+}

@@ -1,0 +1,60 @@
+# Everything but the hooks and the lifecycle, so that unit tests can link it.
+recorder_core_sources = files(
+  'calls.c',
+  'channel.c',
+  'clock.c',
+  'context/context.c',
+  'context/modules.c',
+  'context/native_stack.c',
+  'context/unwinder.c',
+  'environment.c',
+  'epoch.c',
+  'identity.c',
+  'notes.c',
+  'process_facts.c',
+  'redact.c',
+  'settings.c',
+  'thread.c',
+  'worker.c',
+  'writer/definitions.c',
+  'writer/files.c',
+  'writer/frame_names.c',
+  'writer/writer.c',
+)
+
+recorder_sources = files(
+  'hooks/api.c',
+  'hooks/binding.c',
+  'hooks/cudart.c',
+  'hooks/cudnn_backend.c',
+  'hooks/cudnn_legacy.c',
+  'hooks/cudnn_plan.c',
+  'hooks/cudnn_scope.c',
+  'hooks/cupti.c',
+  'hooks/cupti_activity.c',
+  'hooks/cupti_calls.c',
+  'hooks/cupti_guest.c',
+  'hooks/cupti_library.c',
+  'hooks/gpu_records.c',
+  'hooks/graph_nodes.c',
+  'inventory.c',
+  'lifecycle.c',
+  'monitor.c',
+)
+
+libunwind_headers = dependency('libunwind').partial_dependency(compile_args: true, includes: true)
+
+recorder_core_dep = declare_dependency(
+  link_with: static_library('recorder-core', recorder_core_sources,
+    dependencies: [format_dep, libunwind_headers], gnu_symbol_visibility: 'hidden'),
+  dependencies: [format_dep, dl_dep, threads_dep])
+
+# It needs libc alone, and stays mapped because its threads and callbacks outlive any dlclose.
+recorder_exports = meson.current_source_dir() / 'exports.map'
+recorder = shared_library('cutrail', recorder_sources,
+  dependencies: [recorder_core_dep, cuda_dep],
+  gnu_symbol_visibility: 'hidden',
+  link_args: ['-Wl,--version-script=' + recorder_exports, '-Wl,-z,nodelete', '-Wl,-z,now',
+              '-Wl,--gc-sections'],
+  link_depends: recorder_exports,
+  install: true)

@@ -1,0 +1,53 @@
+#include "recorder/monitor.h"
+
+#include <errno.h>
+
+#include "recorder/hooks/cupti.h"
+#include "recorder/inventory.h"
+#include "recorder/notes.h"
+#include "recorder/thread.h"
+#include "recorder/worker.h"
+
+enum {
+    TICK = 100 * MILLISECOND,
+    EARLY_TICK = 10 * MILLISECOND,
+    EXIT_WAIT_SECONDS = 3
+};
+
+static void run(void);
+
+static struct worker monitor = WORKER_INIT("cutrail-monitor", run);
+
+static void run(void)
+{
+    thread_mute();
+    /* Until the join is proven, every record that CUPTI holds may turn out to be unlinkable. */
+    while (worker_sleep(&monitor, cupti_join_is_unproven() ? EARLY_TICK : TICK)) {
+        struct thread *thread = thread_current();
+        if (thread) {
+            cupti_collect();
+            inventory_update(thread);
+        }
+    }
+    cupti_collect_last();
+    struct thread *thread = thread_current();
+    if (thread)
+        inventory_update(thread);
+}
+
+void monitor_start(void)
+{
+    if (!worker_start(&monitor))
+        warn(NOTE_GPU_RECORDS, "GPU records will be late or missing: cannot start a thread (%s)",
+             strerror(errno));
+}
+
+void monitor_stop(void)
+{
+    static atomic_flag stopped = ATOMIC_FLAG_INIT;
+    /* Relaxed: this only keeps a second exit handler from waiting all over again. */
+    if (!atomic_flag_test_and_set_explicit(&stopped, memory_order_relaxed) &&
+        !worker_stop(&monitor, (uint64_t)EXIT_WAIT_SECONDS * SECOND))
+        warn(NOTE_EXIT, "CUPTI did not give up its last GPU records within %d seconds of exit",
+             EXIT_WAIT_SECONDS);
+}

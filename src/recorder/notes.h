@@ -1,0 +1,14 @@
+/* How the recorder tells the user that something is missing or wrong. */
+#pragma once
+
+#include "format/records.h"
+
+/* One line on stderr. */
+void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* One line in the trace, for the report to show. The same text is only noted once. */
+void note(enum note_topic topic, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Both. */
+void warn(enum note_topic topic, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* For the writer: passes on the notes made since the last call. */
+void notes_take(void (*add)(void *context, const struct record *record), void *context);

@@ -1,0 +1,72 @@
+#include "recorder/process_facts.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "recorder/clock.h"
+#include "recorder/identity.h"
+#include "recorder/redact.h"
+#include "recorder/settings.h"
+
+enum {
+    COMMAND_LINE_LIMIT = 32 << 10,
+    FACT_LIMIT = 2048
+};
+
+struct listing {
+    void (*add)(void *context, const struct record *record);
+    void *context;
+};
+
+static void add_fact(const struct listing *listing, enum fact_kind kind, const char *text)
+{
+    struct fact_record fact = {kind};
+    listing->add(listing->context, &RECORD_OF(RECORD_FACT, fact, text, strlen(text)));
+}
+
+static void add_command_line(const struct listing *listing)
+{
+    char *words = memory_zeroed(COMMAND_LINE_LIMIT + 1);
+    int fd = words ? open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC) : -1;
+    if (fd >= 0) {
+        size_t size = file_read_at(fd, words, COMMAND_LINE_LIMIT, 0);
+        close(fd);
+        char safe[FACT_LIMIT];
+        for (const char *word = words, *previous = NULL; word < words + size;
+             previous = word, word += strlen(word) + 1) {
+            redact_argument(previous, word, safe, sizeof safe);
+            add_fact(listing, FACT_ARGUMENT, safe);
+        }
+    }
+    free(words);
+}
+
+void process_facts_list(void (*add)(void *context, const struct record *record), void *context)
+{
+    struct listing listing = {add, context};
+    struct process_record process = {
+        .start = clock_now(),
+        .pid = getpid(),
+        .parent_pid = getppid(),
+        .rank_plus_one = identity.has_rank ? identity.rank + 1 : 0,
+        .world_size = identity.world_size,
+        .level = settings.level,
+    };
+    add(context, &RECORD_OF(RECORD_PROCESS, process, NULL, 0));
+    add_fact(&listing, FACT_RECORDER_VERSION, CUTRAIL_VERSION);
+    add_fact(&listing, FACT_HOST, identity.host);
+    add_fact(&listing, FACT_RUN_ID, settings.run_id);
+    add_fact(&listing, FACT_RING_PREFIX, identity.ring_prefix);
+
+    char directory[PATH_MAX];
+    if (getcwd(directory, sizeof directory))
+        add_fact(&listing, FACT_WORKING_DIRECTORY, directory);
+    add_command_line(&listing);
+    for (char **entry = environ; entry && *entry; entry++)
+        if (redact_allows_variable(*entry) && strlen(*entry) < FACT_LIMIT)
+            add_fact(&listing, FACT_ENVIRONMENT, *entry);
+}

@@ -1,0 +1,28 @@
+/* A background thread that the job's signals never reach and that never delays exit for long. */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* It must outlive its thread, so it is static. */
+struct worker {
+    const char *name;
+    void (*run)(void);
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    bool started, woken, stopping, finished;
+};
+
+#define WORKER_INIT(name, run)               \
+    {                                        \
+        name, run, PTHREAD_MUTEX_INITIALIZER \
+    }
+
+/* False with errno set on failure. */
+bool worker_start(struct worker *worker);
+/* For the worker itself: sleeps until the time is up or it is woken. False once it should stop. */
+bool worker_sleep(struct worker *worker, uint64_t nanoseconds);
+void worker_wake(struct worker *worker);
+/* False if the worker is still running when the time is up. */
+bool worker_stop(struct worker *worker, uint64_t nanoseconds);

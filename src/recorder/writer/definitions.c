@@ -1,0 +1,139 @@
+#include "recorder/writer/definitions.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "recorder/epoch.h"
+
+enum {
+    BYTES_BETWEEN_SWEEPS = 6 << 20
+};
+
+struct definition {
+    uint32_t segment;    /* the last that holds it */
+    uint32_t generation; /* the last in which it was made or used */
+    uint32_t blob_size;
+    uint8_t type;
+    uint8_t field_count;
+    bool pinned;
+    uint64_t fields[]; /* then the blob */
+};
+
+void definitions_init(struct definitions *definitions, void (*write)(const struct record *record))
+{
+    *definitions = (struct definitions){.write = write, .segment = 1};
+}
+
+static struct record record_of(const struct definition *definition)
+{
+    return (struct record){definition->type, definition->field_count, definition->fields,
+                           definition->fields + definition->field_count, definition->blob_size};
+}
+
+static void touch_references(struct definitions *definitions, const struct record *record,
+                             bool write);
+
+/* Marks a definition and all that it refers to as in use, and with `write` puts them on disk. */
+static void touch(struct definitions *definitions, struct definition *definition, bool write)
+{
+    if (!definition)
+        return;
+    write = write && definition->segment != definitions->segment;
+    if (!write && definition->generation == definitions->generation)
+        return;
+    definition->generation = definitions->generation;
+    if (write)
+        definition->segment = definitions->segment;
+    struct record record = record_of(definition);
+    touch_references(definitions, &record, write);
+    if (write)
+        definitions->write(&record);
+}
+
+static void touch_id(struct definitions *definitions, uint64_t id, bool write)
+{
+    if (id)
+        touch(definitions, map_get_pointer(&definitions->by_id, id), write);
+}
+
+static void touch_references(struct definitions *definitions, const struct record *record,
+                             bool write)
+{
+    const struct record_schema *schema = record_schema(record->type);
+    for (uint32_t fields = schema->references; fields; fields &= fields - 1)
+        touch_id(definitions, record->fields[__builtin_ctz(fields)], write);
+    if (schema->blob_of_ids)
+        for (size_t i = 0; i < record->blob_size / sizeof(uint32_t); i++)
+            touch_id(definitions, ((const uint32_t *)record->blob)[i], write);
+}
+
+void definitions_add(struct definitions *definitions, const struct record *record)
+{
+    touch_references(definitions, record, true);
+    definitions->write(record);
+
+    size_t fields_size = record->field_count * sizeof(uint64_t);
+    size_t size = sizeof(struct definition) + fields_size + record->blob_size;
+    struct definition *definition = memory_zeroed(size);
+    if (!definition)
+        return;
+    *definition = (struct definition){
+        definitions->segment,  definitions->generation,      (uint32_t)record->blob_size,
+        (uint8_t)record->type, (uint8_t)record->field_count, record_schema(record->type)->pinned};
+    memcpy(definition->fields, record->fields, fields_size);
+    if (record->blob_size)
+        memcpy(definition->fields + record->field_count, record->blob, record->blob_size);
+
+    free(map_remove_pointer(&definitions->by_id, record->fields[0]));
+    if (map_put_pointer(&definitions->by_id, record->fields[0], definition))
+        definitions->added_bytes += size + 2 * sizeof(struct map_entry);
+    else
+        free(definition);
+}
+
+void definitions_use(struct definitions *definitions, const struct record *event)
+{
+    touch_references(definitions, event, true);
+    if (event->type == RECORD_GPU_OP) {
+        const struct gpu_op_record *op = (const struct gpu_op_record *)event->fields;
+        if (op->node)
+            touch_id(definitions, op->node | NODE_ID_FLAG, true);
+    } else if (event->type == RECORD_FORGET) {
+        struct definition *forgotten = map_get_pointer(&definitions->by_id, event->fields[0]);
+        touch(definitions, forgotten, false);
+        if (forgotten)
+            forgotten->pinned = false;
+    }
+}
+
+void definitions_start_segment(struct definitions *definitions)
+{
+    definitions->segment++;
+}
+
+/* Each sweep begins an epoch, which empties the threads' caches. So whatever was not used between
+ * the last sweep and this one is in no cache and cannot be referred to again, unless it is pinned.
+ */
+void definitions_sweep_if_due(struct definitions *definitions)
+{
+    if (definitions->added_bytes < BYTES_BETWEEN_SWEEPS)
+        return;
+    struct map kept = {0};
+    MAP_EACH(entry, &definitions->by_id) {
+        struct definition *definition = map_entry_pointer(entry);
+        if (definition->pinned)
+            touch(definitions, definition, false);
+    }
+    MAP_EACH(entry, &definitions->by_id) {
+        struct definition *definition = map_entry_pointer(entry);
+        if (definition->generation != definitions->generation ||
+            !map_put_pointer(&kept, entry->key, definition))
+            free(definition);
+    }
+    map_finish(&definitions->by_id);
+    definitions->by_id = kept;
+    definitions->generation++;
+    definitions->added_bytes = 0;
+    epoch_advance();
+}

@@ -1,0 +1,23 @@
+/* The writer's copy of the definitions, from which each segment repeats those that it uses. */
+#pragma once
+
+#include "base/map.h"
+#include "format/records.h"
+
+struct definitions {
+    void (*write)(const struct record *record);
+    struct map by_id;
+    uint32_t segment;
+    uint32_t generation; /* of sweeps */
+    size_t added_bytes;  /* since the last sweep */
+};
+
+void definitions_init(struct definitions *definitions, void (*write)(const struct record *record));
+
+/* Keeps a definition and writes it. */
+void definitions_add(struct definitions *definitions, const struct record *record);
+/* Writes whatever an event refers to that this segment still lacks. */
+void definitions_use(struct definitions *definitions, const struct record *event);
+void definitions_start_segment(struct definitions *definitions);
+/* Keeps memory flat in a job that makes new stacks, plans or graphs without end. */
+void definitions_sweep_if_due(struct definitions *definitions);

@@ -1,0 +1,140 @@
+#include "recorder/writer/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "format/layout.h"
+#include "recorder/clock.h"
+#include "recorder/notes.h"
+
+enum {
+    SEGMENTS_UNDER_CAP = 8,
+    MAX_SEGMENT_SIZE = 64 << 20,
+    MAX_HEAD_SIZE = 256 << 10
+};
+
+static const struct file_header file_header = FILE_HEADER_INIT;
+
+void files_init(struct files *files, const char *folder, uint64_t disk_cap)
+{
+    uint64_t share = disk_cap / SEGMENTS_UNDER_CAP;
+    *files = (struct files){
+        .folder = folder,
+        .disk_cap = disk_cap,
+        .segment_limit = share < MAX_SEGMENT_SIZE ? share : MAX_SEGMENT_SIZE,
+    };
+    bytes_append(&files->head, &file_header, sizeof file_header);
+}
+
+/* Writes at `offset`, creating the file if that is zero. A failed write leaves no torn block. */
+static bool write_at(const struct files *files, const char *name, uint64_t offset, const void *data,
+                     size_t size)
+{
+    char path[PATH_MAX];
+    if (!path_join(path, sizeof path, files->folder, name))
+        return false;
+    int flags = O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC | (offset ? 0 : O_CREAT | O_TRUNC);
+    int fd = open(path, flags, 0600);
+    if (fd < 0)
+        return false;
+    bool written = file_write(fd, data, size);
+    int cause = errno;
+    if (!written && ftruncate(fd, (off_t)offset) != 0)
+        cause = errno;
+    if (close(fd) != 0 && written)
+        return false;
+    errno = cause;
+    return written;
+}
+
+/* The head's modification time tells a reader on another host that the process is alive. */
+static void touch_head(struct files *files, uint64_t now)
+{
+    char path[PATH_MAX];
+    if (now - files->head_touched < (uint64_t)HEARTBEAT_SECONDS * SECOND ||
+        !path_join(path, sizeof path, files->folder, HEAD_FILE_NAME))
+        return;
+    files->head_touched = now;
+    if (utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW) != 0 && errno == ENOENT)
+        files->head_written = 0;
+}
+
+bool files_append_head(struct files *files, struct block_encoder *block, uint64_t now)
+{
+    if (block_encoder_count(block)) {
+        size_t before = files->head.size;
+        block_encoder_seal(block, now, &files->head);
+        if (files->head.size > MAX_HEAD_SIZE)
+            files->head.size = before;
+    }
+    touch_head(files, now);
+    size_t done = files->head_written;
+    if (done == files->head.size)
+        return true;
+    if ((!done && !folder_create(files->folder)) ||
+        !write_at(files, HEAD_FILE_NAME, done, files->head.data + done, files->head.size - done)) {
+        if (errno == ENOENT)
+            files->head_written = 0;
+        return false;
+    }
+    files->head_written = files->head.size;
+    return true;
+}
+
+static void segment_name(char name[NAME_MAX], unsigned number)
+{
+    snprintf(name, NAME_MAX, SEGMENT_NAME_FORMAT, number);
+}
+
+static void delete_oldest_segment(struct files *files)
+{
+    char name[NAME_MAX], path[PATH_MAX];
+    segment_name(name, files->oldest_segment++);
+    if (path_join(path, sizeof path, files->folder, name))
+        unlink(path);
+    uint64_t *sizes = files->segment_sizes.items;
+    files->segments_total -= sizes[0];
+    memmove(sizes, sizes + 1, --files->segment_sizes.count * sizeof *sizes);
+}
+
+bool files_append_block(struct files *files, struct block_encoder *block, uint64_t now)
+{
+    bool has_segment = files->segment_sizes.count || VEC_PUSH(&files->segment_sizes, 0);
+    uint64_t offset = has_segment ? files->segment_sizes.items[files->segment_sizes.count - 1] : 0;
+    struct bytes *sealed = &files->sealed;
+    bytes_clear(sealed);
+    if (!offset)
+        bytes_append(sealed, &file_header, sizeof file_header);
+    if (!block_encoder_seal(block, now, sealed) || sealed->failed || !has_segment)
+        return false;
+
+    while (files->segment_sizes.count > 1 &&
+           MAX_HEAD_SIZE + files->segments_total + sealed->size > files->disk_cap)
+        delete_oldest_segment(files);
+    char name[NAME_MAX];
+    size_t current = files->segment_sizes.count - 1;
+    segment_name(name, files->oldest_segment + current);
+    if (!write_at(files, name, offset, sealed->data, sealed->size)) {
+        if (errno == ENOENT)
+            files->head_written = 0;
+        warn(NOTE_DISK, "records are being lost: cannot write to %s (%s)", files->folder,
+             strerror(errno));
+        return false;
+    }
+    files->segment_sizes.items[current] += sealed->size;
+    files->segments_total += sealed->size;
+    return true;
+}
+
+bool files_rotate(struct files *files, bool forced)
+{
+    size_t count = files->segment_sizes.count;
+    uint64_t size = count ? files->segment_sizes.items[count - 1] : 0;
+    return !size ||
+           ((forced || size >= files->segment_limit) && VEC_PUSH(&files->segment_sizes, 0));
+}

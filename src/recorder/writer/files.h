@@ -1,0 +1,30 @@
+/* The process's head file and segments, kept under the disk cap.
+ * No descriptor stays open between writes, so a job that closes and reuses them is safe. */
+#pragma once
+
+#include "base/vec.h"
+#include "format/block_encoder.h"
+
+struct files {
+    const char *folder;
+    uint64_t disk_cap;
+    uint64_t segment_limit;
+
+    struct bytes head; /* all of it, so that it can be written again if the folder is deleted */
+    size_t head_written;
+    uint64_t head_touched;
+
+    unsigned oldest_segment;
+    VEC(uint64_t) segment_sizes; /* oldest first; the last one is being written */
+    uint64_t segments_total;
+    struct bytes sealed;
+};
+
+void files_init(struct files *files, const char *folder, uint64_t disk_cap);
+
+/* These seal the encoder's records as one block. False with errno set if it was not written. */
+bool files_append_head(struct files *files, struct block_encoder *block, uint64_t now);
+bool files_append_block(struct files *files, struct block_encoder *block, uint64_t now);
+
+/* Ends the segment if it is full or `forced`. True if the next block will begin a new one. */
+bool files_rotate(struct files *files, bool forced);

@@ -1,0 +1,220 @@
+#include "recorder/writer/writer.h"
+
+#include <errno.h>
+
+#include "base/vec.h"
+#include "format/block_encoder.h"
+#include "format/ring_file.h"
+#include "recorder/channel.h"
+#include "recorder/identity.h"
+#include "recorder/notes.h"
+#include "recorder/process_facts.h"
+#include "recorder/settings.h"
+#include "recorder/worker.h"
+#include "recorder/writer/definitions.h"
+#include "recorder/writer/files.h"
+#include "recorder/writer/frame_names.h"
+
+enum {
+    FLUSH_INTERVAL = 90 * MILLISECOND,
+    /* Producers never signal the writer unless their ring is full, so it has to look. */
+    POLL_INTERVAL = 10 * MILLISECOND,
+    BUSY_POLL_INTERVAL = MILLISECOND,
+    BUSY_FRACTION = 4,
+    BLOCK_SIZE = 1 << 20,
+    EXIT_WAIT_SECONDS = 5,
+};
+
+static void run(void);
+
+static struct worker writer = WORKER_INIT("cutrail-writer", run);
+
+/* After the start, only the writer's thread touches this. */
+static struct {
+    struct files files;
+    struct definitions definitions;
+    struct frame_names frame_names;
+    struct block_encoder *head_block;
+    struct block_encoder *block;
+    uint64_t block_events; /* what would be lost with the block */
+    uint64_t lost_to_disk;
+    VEC(struct ring_header *) rings;
+    VEC(struct ring_cursor) cursors; /* one for each of `rings` */
+} state;
+
+static void add_to_head(void *unused, const struct record *record)
+{
+    (void)unused;
+    block_encoder_add(state.head_block, record);
+}
+
+static void add_to_block(const struct record *record)
+{
+    block_encoder_add(state.block, record);
+}
+
+static void add_loss(uint64_t now, enum loss_place place, uint64_t count)
+{
+    struct loss_record loss = {now, place, count};
+    if (count) {
+        add_to_block(&RECORD_OF(RECORD_LOSS, loss, NULL, 0));
+        state.block_events += count;
+    }
+}
+
+static void take(struct record *record)
+{
+    enum record_role role = record_schema(record->type)->role;
+    if (role == ROLE_HEAD) {
+        add_to_head(NULL, record);
+    } else if (role == ROLE_DEFINITION) {
+        if (record->type == RECORD_FRAME)
+            frame_names_attach(&state.frame_names, record);
+        definitions_add(&state.definitions, record);
+    } else {
+        definitions_use(&state.definitions, record);
+        add_to_block(record);
+        state.block_events++;
+    }
+}
+
+/* The drop counters are the ring's, so that they survive a kill. Relaxed: they order nothing. */
+static void add_ring_losses(uint64_t now)
+{
+    VEC_EACH(ring, &state.rings) {
+        uint64_t dropped = atomic_load_explicit(&(*ring)->dropped, memory_order_relaxed);
+        add_loss(now, LOSS_RING,
+                 dropped - atomic_exchange_explicit(&(*ring)->dropped_reported, dropped,
+                                                    memory_order_relaxed));
+    }
+}
+
+/* Ring space is released only once the block is on disk, so a kill at any moment leaves each
+ * record in one place or both. The watermarks tell the reader which. */
+static void write_block(uint64_t now)
+{
+    for (size_t i = 0; i < state.rings.count; i++) {
+        struct watermark_record mark = {now, state.rings.items[i]->index,
+                                        state.cursors.items[i].position};
+        if (mark.position != ring_unread(state.rings.items[i]).position)
+            add_to_block(&RECORD_OF(RECORD_WATERMARK, mark, NULL, 0));
+    }
+    notes_take(add_to_head, NULL);
+    files_append_head(&state.files, state.head_block, now);
+    if (block_encoder_count(state.block)) {
+        add_loss(now, LOSS_DISK, state.lost_to_disk);
+        bool written = files_append_block(&state.files, state.block, now);
+        state.lost_to_disk = written ? 0 : state.block_events;
+        state.block_events = 0;
+        if (files_rotate(&state.files, !written))
+            definitions_start_segment(&state.definitions);
+    }
+    for (size_t i = 0; i < state.rings.count; i++)
+        ring_release(state.rings.items[i], state.cursors.items[i].position);
+}
+
+static void drain(void)
+{
+    uint64_t now = clock_now();
+    state.rings.count = state.cursors.count = 0;
+    for (const struct channel *channel = channels_first(); channel; channel = channel->next) {
+        struct ring_cursor cursor = ring_unread(channel->ring);
+        if (cursor.position != cursor.end && VEC_RESERVE(&state.rings, state.rings.count + 1) &&
+            VEC_PUSH(&state.cursors, cursor))
+            VEC_PUSH(&state.rings, channel->ring);
+    }
+    frame_names_prepare(&state.frame_names, state.cursors.items, state.cursors.count, now);
+
+    add_ring_losses(now);
+    /* A small disk cap needs blocks that are small beside it. */
+    size_t block_size =
+        state.files.segment_limit < BLOCK_SIZE ? state.files.segment_limit : BLOCK_SIZE;
+    struct record record;
+    while (ring_merge_next(state.cursors.items, state.cursors.count, now, &record)) {
+        take(&record);
+        if (block_encoder_size(state.block) >= block_size)
+            write_block(now);
+    }
+    write_block(now);
+    definitions_sweep_if_due(&state.definitions);
+}
+
+static bool is_any_ring_busy(void)
+{
+    for (const struct channel *channel = channels_first(); channel; channel = channel->next) {
+        struct ring_cursor unread = ring_unread(channel->ring);
+        if (unread.end - unread.position >= unread.capacity / BUSY_FRACTION)
+            return true;
+    }
+    return false;
+}
+
+static void finish(void)
+{
+    drain();
+    add_loss(clock_now(), LOSS_DISK, state.lost_to_disk);
+    state.lost_to_disk = 0;
+    struct end_record end = {clock_now()};
+    add_to_head(NULL, &RECORD_OF(RECORD_END, end, NULL, 0));
+    write_block(end.time);
+    if (state.lost_to_disk)
+        say("the last %llu records could not be written to %s",
+            (unsigned long long)state.lost_to_disk, identity.folder);
+    channels_remove_files();
+}
+
+static void run(void)
+{
+    ring_files_rescue(settings.ring_folder);
+    uint64_t last_drain = clock_now(), last_busy = 0, pause = POLL_INTERVAL;
+    while (worker_sleep(&writer, pause)) {
+        uint64_t now = clock_now();
+        bool busy = is_any_ring_busy();
+        if (busy || now - last_drain >= FLUSH_INTERVAL) {
+            last_drain = now;
+            drain();
+        }
+        last_busy = busy ? now : last_busy;
+        pause = busy ? 0 : now - last_busy < POLL_INTERVAL * 2 ? BUSY_POLL_INTERVAL : POLL_INTERVAL;
+    }
+    finish();
+}
+
+static void wake(void)
+{
+    worker_wake(&writer);
+}
+
+bool writer_start(void)
+{
+    state.head_block = block_encoder_create();
+    state.block = block_encoder_create();
+    if (!state.head_block || !state.block) {
+        say("not recording: out of memory");
+        return false;
+    }
+    channels_init(wake);
+    definitions_init(&state.definitions, add_to_block);
+    files_init(&state.files, identity.folder, settings.max_disk);
+
+    /* The head is written here, so that even a process killed at once leaves a recording. */
+    process_facts_list(add_to_head, NULL);
+    notes_take(add_to_head, NULL);
+    if (!files_append_head(&state.files, state.head_block, clock_now())) {
+        say("not recording: cannot write to %s (%s); CUTRAIL_DIR names another folder",
+            identity.folder, strerror(errno));
+        return false;
+    }
+    if (!worker_start(&writer)) {
+        say("not recording: cannot start a thread (%s)", strerror(errno));
+        return false;
+    }
+    return true;
+}
+
+void writer_stop(void)
+{
+    if (!worker_stop(&writer, (uint64_t)EXIT_WAIT_SECONDS * SECOND))
+        say("%s is not responding; the last records stay in %s", identity.folder,
+            settings.ring_folder);
+}

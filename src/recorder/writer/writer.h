@@ -1,0 +1,9 @@
+/* The thread that moves records from the rings to disk. It never calls CUDA or CUPTI. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Creates the recording and starts the thread. False, after saying why, if it cannot. */
+bool writer_start(void);
+/* Writes what the rings still hold and marks the recording as complete, within a bounded time. */
+void writer_stop(void);
