@@ -27,7 +27,8 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
                                  FIELD(python_frame, file) | FIELD(python_frame, function)},
     [RECORD_PYTHON_STACK] = {ROLE_DEFINITION, .blob_of_ids = true, .deltas = FIRST_FIELD},
     [RECORD_RANGE] = {ROLE_DEFINITION, .deltas = FIRST_FIELD,
-                      .references = FIELD(range, parent) | FIELD(range, name)},
+                      .references =
+                          FIELD(range, parent) | FIELD(range, name) | FIELD(range, origin)},
     [RECORD_PLAN] = {ROLE_DEFINITION, .pinned = true, .deltas = FIRST_FIELD},
     [RECORD_NODE] = {ROLE_DEFINITION, .pinned = true,
                      .deltas = FIRST_FIELD | FIELD(node, since) | FIELD(node, start) |

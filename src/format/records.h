@@ -123,6 +123,7 @@ enum note_topic {
     NOTE_PYTHON,
     NOTE_PYTORCH,
     NOTE_NVTX,
+    NOTE_RANGES,
 };
 
 /* Blob: one sentence. */
@@ -177,6 +178,7 @@ struct range_record {
     uint64_t parent;
     uint64_t name;
     uint64_t kind;
+    uint64_t origin; /* of an autograd node: the Python stack that made it */
 };
 
 /* One finished range. Blob: a JSON object of details, if there are any. */

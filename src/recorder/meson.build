@@ -6,6 +6,7 @@ recorder_core_sources = files(
   'context/context.c',
   'context/modules.c',
   'context/native_stack.c',
+  'context/ranges.c',
   'context/unwinder.c',
   'environment.c',
   'epoch.c',

@@ -1,5 +1,6 @@
 #include "recorder/context/context.h"
 
+#include "recorder/context/ranges.h"
 #include "recorder/context/unwinder.h"
 #include "recorder/thread.h"
 
@@ -21,4 +22,5 @@ void context_forget_definitions(struct thread_context *context)
 void context_capture(struct thread *thread, struct context_fields *fields)
 {
     fields->stack = native_stack_current(thread, &thread->context.native);
+    fields->range = ranges_current(thread);
 }

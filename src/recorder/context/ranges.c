@@ -1,0 +1,303 @@
+#include "recorder/context/ranges.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "recorder/notes.h"
+#include "recorder/thread.h"
+
+enum {
+    MAX_STACKS = 4096
+};
+
+/* A slot's state is one of these, or the handle of the range that is open in it. */
+enum {
+    SLOT_FREE,
+    SLOT_ENDING,
+    FIRST_HANDLE = MAX_STACKS * RANGES_MAX_OPEN
+};
+
+struct slot {
+    _Atomic uint64_t state;
+    struct range_description range;
+    uint64_t start; /* on CLOCK_MONOTONIC, as the trace's clock may not be set yet */
+    uint64_t thread;
+    size_t name_length;
+    char name[RANGE_NAME_SIZE];
+};
+
+/* Other threads touch only the slots and `claimed`. A stack is never freed: when its thread exits
+ * it passes to another, and the ranges left open in it can still be ended. */
+struct range_stack {
+    _Atomic bool claimed;
+    size_t index;
+    uint64_t thread;
+    uint64_t handles_given;
+    uint64_t listed_slots; /* one bit for each slot in `open` */
+    size_t depth;
+    size_t defined_depth; /* so many of `open` have an ID from `epoch` */
+    uint32_t epoch;
+    struct listed_range {
+        range_handle handle;
+        uint32_t id;
+    } open[RANGES_MAX_OPEN]; /* outermost first */
+    struct slot slots[RANGES_MAX_OPEN];
+};
+
+static _Atomic(struct range_stack *) stacks[MAX_STACKS];
+static _Thread_local __attribute__((tls_model("initial-exec"))) struct range_stack *own_stack;
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+static size_t slot_index(range_handle handle)
+{
+    return handle % RANGES_MAX_OPEN;
+}
+
+static struct range_stack *stack_at(size_t index)
+{
+    /* Acquire: pairs with the insertion, so the stack is seen complete. */
+    return atomic_load_explicit(&stacks[index], memory_order_acquire);
+}
+
+static void release_stack(void *state)
+{
+    struct range_stack *stack = state;
+    own_stack = NULL;
+    stack->depth = stack->defined_depth = stack->listed_slots = 0;
+    /* Release: pairs with the claim. */
+    atomic_store_explicit(&stack->claimed, false, memory_order_release);
+}
+
+static void create_exit_key(void)
+{
+    has_exit_key = pthread_key_create(&exit_key, release_stack) == 0;
+}
+
+static struct range_stack *claim_stack_at(size_t index)
+{
+    struct range_stack *stack = stack_at(index);
+    /* Acquire: the new owner sees the stack as the last one left it. */
+    if (stack)
+        return atomic_exchange_explicit(&stack->claimed, true, memory_order_acquire) ? NULL : stack;
+    struct range_stack *created = memory_zeroed(sizeof *created);
+    if (!created)
+        return NULL;
+    atomic_init(&created->claimed, true);
+    created->index = index;
+    /* Release: pairs with stack_at. */
+    if (atomic_compare_exchange_strong_explicit(&stacks[index], &stack, created,
+                                                memory_order_release, memory_order_relaxed))
+        return created;
+    free(created);
+    return NULL;
+}
+
+static struct range_stack *attach(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int saved_errno = errno;
+    pthread_once(&once, create_exit_key);
+    for (size_t i = 0; has_exit_key && !own_stack && i < MAX_STACKS; i++)
+        own_stack = claim_stack_at(i);
+    if (own_stack) {
+        own_stack->thread = (uint64_t)syscall(SYS_gettid);
+        if (pthread_setspecific(exit_key, own_stack) != 0)
+            release_stack(own_stack);
+    }
+    errno = saved_errno;
+    return own_stack;
+}
+
+static void unlist(struct range_stack *stack, size_t position)
+{
+    stack->listed_slots &= ~(UINT64_C(1) << slot_index(stack->open[position].handle));
+    stack->depth--;
+    for (size_t i = position; i < stack->depth; i++)
+        stack->open[i] = stack->open[i + 1];
+    if (stack->defined_depth > position)
+        stack->defined_depth = position;
+}
+
+static void unlist_those_ended_elsewhere(struct range_stack *stack)
+{
+    for (size_t i = stack->depth; i-- > 0;) {
+        range_handle handle = stack->open[i].handle;
+        /* Relaxed: only the owner writes a slot's other fields. */
+        if (atomic_load_explicit(&stack->slots[slot_index(handle)].state, memory_order_relaxed) !=
+            handle)
+            unlist(stack, i);
+    }
+}
+
+/* Only one thread gets to end a range. */
+static bool seize(struct slot *slot, range_handle handle)
+{
+    /* Acquire: pairs with range_begin, for the slot's other fields. */
+    return handle >= FIRST_HANDLE &&
+           atomic_compare_exchange_strong_explicit(&slot->state, &handle, SLOT_ENDING,
+                                                   memory_order_acquire, memory_order_relaxed);
+}
+
+/* A free slot, else one that a thread left open when it exited. */
+static struct slot *find_slot(struct range_stack *stack)
+{
+    for (uint64_t rest = ~stack->listed_slots; rest; rest &= rest - 1) {
+        struct slot *slot = &stack->slots[__builtin_ctzll(rest)];
+        /* Acquire: the thread that ended the slot's last range has finished reading it. */
+        if (atomic_load_explicit(&slot->state, memory_order_acquire) == SLOT_FREE)
+            return slot;
+    }
+    for (uint64_t rest = ~stack->listed_slots; rest; rest &= rest - 1) {
+        struct slot *slot = &stack->slots[__builtin_ctzll(rest)];
+        /* Relaxed: seize checks it again. */
+        if (seize(slot, atomic_load_explicit(&slot->state, memory_order_relaxed))) {
+            free(slot->range.details);
+            return slot;
+        }
+    }
+    return NULL;
+}
+
+/* A cut never falls inside a UTF-8 character. */
+static size_t kept_length(const char *name)
+{
+    size_t length = strnlen(name, RANGE_NAME_SIZE);
+    while (length && (name[length] & 0xc0) == 0x80)
+        length--;
+    return length;
+}
+
+static struct range_stack *stack_for_new_range(void)
+{
+    /* Relaxed: a range that is kept in vain does no harm. */
+    if (atomic_load_explicit(&recorder_state, memory_order_relaxed) == RECORDER_OFF)
+        return NULL;
+    struct range_stack *stack = own_stack ? own_stack : attach();
+    if (stack && stack->depth == RANGES_MAX_OPEN)
+        unlist_those_ended_elsewhere(stack);
+    return stack;
+}
+
+static void note_overflow(void)
+{
+    static atomic_flag noted = ATOMIC_FLAG_INIT;
+    /* Relaxed: this only keeps later overflows away from the notes' lock. */
+    if (recorder_is_recording() && !atomic_flag_test_and_set_explicit(&noted, memory_order_relaxed))
+        note(NOTE_RANGES, "a thread had more than %d ranges open; the rest were left out",
+             RANGES_MAX_OPEN);
+}
+
+range_handle range_begin(const struct range_description *description)
+{
+    struct range_stack *stack = stack_for_new_range();
+    struct slot *slot = stack ? find_slot(stack) : NULL;
+    if (!slot) {
+        if (stack)
+            note_overflow();
+        free(description->details);
+        return 0;
+    }
+    slot->range = *description;
+    slot->thread = stack->thread;
+    slot->name_length = kept_length(description->name);
+    memcpy(slot->name, description->name, slot->name_length);
+    slot->start = description->untimed ? 0 : clock_read(CLOCK_MONOTONIC);
+
+    size_t index = slot - stack->slots;
+    range_handle handle =
+        ++stack->handles_given * FIRST_HANDLE + stack->index * RANGES_MAX_OPEN + index;
+    stack->listed_slots |= UINT64_C(1) << index;
+    stack->open[stack->depth++].handle = handle;
+    /* Release: pairs with seize. */
+    atomic_store_explicit(&slot->state, handle, memory_order_release);
+    return handle;
+}
+
+static uint32_t define(struct thread *thread, const struct slot *slot, uint32_t parent)
+{
+    struct range_record record = {.parent = parent,
+                                  .name = thread_name(thread, slot->name, slot->name_length),
+                                  .kind = slot->range.kind,
+                                  .origin = slot->range.origin};
+    if (!record.name)
+        return 0;
+    return thread_intern(thread, &record.id, &RECORD_OF(RECORD_RANGE, record, NULL, 0));
+}
+
+/* The ID of the outermost `depth` ranges together. */
+static uint32_t id_at_depth(struct thread *thread, struct range_stack *stack, size_t depth)
+{
+    if (stack->epoch != thread->epoch) {
+        stack->epoch = thread->epoch;
+        stack->defined_depth = 0;
+    }
+    for (size_t i = stack->defined_depth; i < depth; stack->defined_depth = ++i) {
+        struct listed_range *range = &stack->open[i];
+        range->id = define(thread, &stack->slots[slot_index(range->handle)], i ? range[-1].id : 0);
+        if (!range->id)
+            return 0;
+    }
+    return depth ? stack->open[depth - 1].id : 0;
+}
+
+uint32_t ranges_current(struct thread *thread)
+{
+    struct range_stack *stack = own_stack;
+    if (!stack)
+        return 0;
+    unlist_those_ended_elsewhere(stack);
+    return id_at_depth(thread, stack, stack->depth);
+}
+
+static void send_span(struct thread *thread, const struct slot *slot, uint32_t range)
+{
+    uint64_t now = clock_now();
+    struct span_record span = {.end = now,
+                               .duration = now - clock_origin - slot->start,
+                               .thread = slot->thread,
+                               .range = range,
+                               .sequence = slot->range.sequence,
+                               .framework_id = slot->range.framework_id};
+    size_t size = slot->range.details ? strlen(slot->range.details) : 0;
+    channel_send(
+        thread->channel, now,
+        &RECORD_OF(RECORD_SPAN, span, slot->range.details, size <= RECORD_MAX_BLOB ? size : 0));
+}
+
+/* Zero if the range is not in the calling thread's list. */
+static size_t depth_of(range_handle handle)
+{
+    size_t depth = own_stack ? own_stack->depth : 0;
+    while (depth && own_stack->open[depth - 1].handle != handle)
+        depth--;
+    return depth;
+}
+
+void range_end(range_handle handle)
+{
+    struct range_stack *home = stack_at(handle / RANGES_MAX_OPEN % MAX_STACKS);
+    if (!home)
+        return;
+    if (home == own_stack)
+        unlist_those_ended_elsewhere(home);
+    struct slot *slot = &home->slots[slot_index(handle)];
+    if (!seize(slot, handle))
+        return;
+
+    int saved_errno = errno;
+    size_t depth = depth_of(handle);
+    struct thread *thread = slot->range.untimed ? NULL : thread_current();
+    /* What is open around another thread's range is that thread's own business. */
+    if (thread)
+        send_span(thread, slot, depth ? id_at_depth(thread, home, depth) : define(thread, slot, 0));
+    if (depth)
+        unlist(home, depth - 1);
+    free(slot->range.details);
+    errno = saved_errno;
+    /* Release: pairs with find_slot. */
+    atomic_store_explicit(&slot->state, SLOT_FREE, memory_order_release);
+}
