@@ -16,7 +16,7 @@
 
 sim_libraries = []
 sim_include = include_directories('include', 'common')
-sim_headers = files('include/simgpu.h', 'generate/headers.py')
+sim_headers = files('include/simgpu.h', 'include/sim_tracing.h', 'generate/headers.py')
 sim_cpp = {}
 foreach major, cuda : cuda_majors
   sim_cpp += {major: cc.cmd_array() + [
@@ -25,8 +25,12 @@ foreach major, cuda : cuda_majors
 endforeach
 
 sim_common = static_library('sim-common',
+  'common/base.c',
+  'common/containers.c',
   'common/driver_loader.c',
   'common/fail.c',
+  'common/names.c',
+  'common/switches.c',
   include_directories: sim_include,
   gnu_symbol_visibility: 'hidden')
 
@@ -39,7 +43,15 @@ sim_imports = static_library('sim-imports',
   include_directories: sim_include,
   dependencies: cuda_dep)
 
+sim_generate_entries = [python, files('generate/entries.py')]
+sim_generate_names = [python, files('generate/names.py')]
+# The signatures are NVIDIA's, and the runtime's enumerations repeat the driver's values.
+sim_api_args = cc.get_supported_arguments(
+  '-Wno-unused-parameter', '-Wno-enum-conversion', '-Wno-deprecated-declarations')
+
 subdir('driver')
+subdir('cudart')
+subdir('cupti')
 
 sim_built = {}
 sim_places = []

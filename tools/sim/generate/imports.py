@@ -15,6 +15,7 @@ PREAMBLE = """\
 #pragma GCC visibility push(hidden)
 #include <cuda.h>
 #include "simgpu.h"
+#include "sim_tracing.h"
 #include "driver_loader.h"
 """
 
