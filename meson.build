@@ -21,7 +21,7 @@ m_dep = cc.find_library('m')
 cuda_root = get_option('toolkit')
 cuda_dep = declare_dependency(compile_args: [
   '-isystem', cuda_root / 'include', '-isystem', cuda_root / 'extras/CUPTI/include'])
-foreach header : ['cuda_runtime_api.h', 'cupti.h', 'cudnn.h']
+foreach header : ['cuda_runtime_api.h', 'cupti.h', 'cudnn.h', 'nvtx3/nvToolsExt.h']
   if not cc.has_header(header, dependencies: cuda_dep)
     error('@0@ is not under @1@. Set -Dtoolkit, or run tools/setup.'.format(header, cuda_root))
   endif

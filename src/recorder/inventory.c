@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "recorder/context/modules.h"
+#include "recorder/context/python_interpreter.h"
 #include "recorder/hooks/binding.h"
 #include "recorder/hooks/cupti.h"
 #include "recorder/thread.h"
@@ -218,8 +219,10 @@ void inventory_update(struct thread *thread)
         epoch_advance();
         bindings_forget_callers();
     }
-    if (change != MODULES_SAME)
+    if (change != MODULES_SAME) {
+        python_find(&modules);
         list_libraries(thread);
+    }
     if (driver && !devices_listed)
         devices_listed = list_devices(thread);
 }

@@ -12,6 +12,7 @@
 #include "recorder/context/modules.h"
 #include "recorder/environment.h"
 #include "recorder/hooks/cupti.h"
+#include "recorder/hooks/nvtx.h"
 #include "recorder/identity.h"
 #include "recorder/monitor.h"
 #include "recorder/notes.h"
@@ -114,6 +115,7 @@ static bool start(void)
         return false;
     context_start();
     start_cupti();
+    nvtx_note_rival(own_path());
     monitor_start();
     atexit(drain_at_exit);
     return true;
@@ -171,8 +173,10 @@ __attribute__((constructor)) static void on_load(void)
         set_state(RECORDER_OFF);
     } else if (!settings_turn_recording_off()) {
         char absolute[PATH_MAX];
+        const char *library = realpath(own_path(), absolute) ?: own_path();
         identity_export();
-        environment_default(INJECTION_VARIABLE, realpath(own_path(), absolute) ?: own_path());
+        environment_default(INJECTION_VARIABLE, library);
+        nvtx_offer(library);
     }
     errno = saved_errno;
 }

@@ -1,5 +1,6 @@
 #include "recorder/context/context.h"
 
+#include "recorder/context/python_interpreter.h"
 #include "recorder/context/ranges.h"
 #include "recorder/context/unwinder.h"
 #include "recorder/thread.h"
@@ -7,6 +8,10 @@
 void context_start(void)
 {
     unwinder_start();
+    struct module_list modules = {0};
+    module_list_refresh(&modules);
+    python_find(&modules);
+    module_list_finish(&modules);
 }
 
 void context_attach(struct thread_context *context)
@@ -17,10 +22,12 @@ void context_attach(struct thread_context *context)
 void context_forget_definitions(struct thread_context *context)
 {
     native_stacks_clear(&context->native);
+    python_stacks_clear(&context->python);
 }
 
 void context_capture(struct thread *thread, struct context_fields *fields)
 {
     fields->stack = native_stack_current(thread, &thread->context.native);
+    fields->python_stack = python_stack_current(thread, &thread->context.python);
     fields->range = ranges_current(thread);
 }

@@ -3,12 +3,14 @@
 
 #include "format/records.h"
 #include "recorder/context/native_stack.h"
+#include "recorder/context/python_stack.h"
 
 struct thread;
 
 /* A zeroed one is ready for context_attach. */
 struct thread_context {
     struct native_stacks native;
+    struct python_stacks python;
 };
 
 /* Once, when the recorder starts. */

@@ -1,0 +1,8 @@
+/* NVTX ranges. Each copy of NVTX in the job loads the library that a variable names, and lets it
+ * fill in a table of functions. None of this starts the recorder. */
+#pragma once
+
+/* From the constructor: names `library` to NVTX, unless another tool has a claim. */
+void nvtx_offer(const char *library);
+/* When the recorder starts: notes it if the ranges go to another tool. */
+void nvtx_note_rival(const char *library);
