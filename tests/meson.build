@@ -1,1 +1,2 @@
 subdir('cudnn')
+subdir('python')

@@ -1,0 +1,112 @@
+/* The recorder's frame reader with no CUDA around it, for frame_checks.py to call by ctypes. */
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "recorder/context/python_interpreter.h"
+#include "recorder/identity.h"
+#include "recorder/notes.h"
+#include "recorder/settings.h"
+#include "recorder/thread.h"
+
+_Atomic enum recorder_state recorder_state;
+
+static void wake_nobody(void)
+{
+}
+
+void probe_find_python(void)
+{
+    struct module_list modules = {0};
+    module_list_refresh(&modules);
+    python_find(&modules);
+    module_list_finish(&modules);
+}
+
+void probe_start(const char *ring_folder)
+{
+    settings_load(&settings, NULL);
+    snprintf(identity.ring_prefix, sizeof identity.ring_prefix, "%s/ring-", ring_folder);
+    channels_init(wake_nobody);
+    threads_init();
+    recorder_state = RECORDER_RECORDING;
+    probe_find_python();
+}
+
+uint32_t probe_stack(void)
+{
+    struct thread *thread = thread_current();
+    return python_stack_current(thread, &thread->context.python);
+}
+
+/* Reads the stack `count` times, and returns the mean time in nanoseconds. */
+uint32_t probe_time(uint32_t count)
+{
+    uint64_t start = clock_now();
+    for (uint32_t i = 0; i < count; i++)
+        probe_stack();
+    return (clock_now() - start) / count;
+}
+
+void probe_advance_epoch(void)
+{
+    epoch_advance();
+}
+
+uint32_t probe_cache_bytes(void)
+{
+    return thread_current()->context.python.entry_bytes;
+}
+
+uint32_t probe_line(const char *code, int32_t offset)
+{
+    size_t table_used;
+    return python_line(&python.layout, (struct python_position){code, offset}, &table_used);
+}
+
+typedef void record_visitor(void *context, const struct record *record);
+
+/* Passes on what the calling thread has defined since the last call, then any new notes. */
+void probe_take_records(record_visitor *visit)
+{
+    struct ring_header *ring = thread_current()->channel->ring;
+    struct ring_cursor cursor = ring_unread(ring);
+    for (struct record record; ring_merge_next(&cursor, 1, UINT64_MAX, &record);)
+        visit(NULL, &record);
+    ring_release(ring, cursor.position);
+    notes_take(visit, NULL);
+}
+
+static void *read_stack(void *id)
+{
+    *(uint32_t *)id = probe_stack();
+    return NULL;
+}
+
+/* UINT32_MAX if there was no thread to be had. */
+uint32_t probe_stack_on_native_thread(void)
+{
+    uint32_t id = UINT32_MAX;
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, read_stack, &id) == 0)
+        pthread_join(thread, NULL);
+    return id;
+}
+
+/* For a daemon thread: goes on reading, without the GIL, while the interpreter is torn down. */
+_Noreturn void probe_read_for_ever(void)
+{
+    for (;;)
+        probe_stack();
+}
+
+static void linger(void)
+{
+    clock_sleep(50 * MILLISECOND);
+    printf("stack after finalisation: %u\n", probe_stack());
+}
+
+void probe_linger_at_exit(void)
+{
+    atexit(linger);
+}
