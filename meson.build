@@ -34,7 +34,7 @@ if get_option('tests')
   cuda12_root = get_option('toolkit12')
   # cuBLAS, cuDNN and NCCL declare the same API for both majors, so CUDA 12 borrows their headers.
   cuda12_dep = declare_dependency(compile_args: [
-    '-isystem', cuda12_root / 'include', '-idirafter', cuda_root / 'include'])
+    '-isystem', cuda12_root / 'include', '-isystem', cuda_root / 'include'])
   cuda_majors = {
     '12': {'root': cuda12_root, 'dep': cuda12_dep},
     '13': {'root': cuda_root, 'dep': cuda_dep},

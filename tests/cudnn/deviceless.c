@@ -184,15 +184,15 @@ static descriptor pointwise(cudnnPointwiseMode_t mode, descriptor x, descriptor 
 static descriptor graph_of(const struct convolution *c)
 {
     descriptor operations[4];
-    int64_t count = 0;
+    int64_t count = c->add_bias_relu ? 4 : 1;
     descriptor convolved = output(c, c->add_bias_relu ? 'C' : 'y');
-    operations[count++] = convolution_into(c, convolved);
+    /* Last to first, to show that cuDNN puts them in order. */
+    operations[count - 1] = convolution_into(c, convolved);
     if (c->add_bias_relu) {
         descriptor sum = output(c, 'S'), biased = output(c, 'B');
-        operations[count++] = pointwise(CUDNN_POINTWISE_ADD, convolved, output(c, 'z'), sum);
-        operations[count++] =
-            pointwise(CUDNN_POINTWISE_ADD, sum, tensor(c, 'b', 1, 256, 1), biased);
-        operations[count++] = pointwise(CUDNN_POINTWISE_RELU_FWD, biased, NULL, output(c, 'y'));
+        operations[2] = pointwise(CUDNN_POINTWISE_ADD, convolved, output(c, 'z'), sum);
+        operations[1] = pointwise(CUDNN_POINTWISE_ADD, sum, tensor(c, 'b', 1, 256, 1), biased);
+        operations[0] = pointwise(CUDNN_POINTWISE_RELU_FWD, biased, NULL, output(c, 'y'));
     }
     descriptor graph = create(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
     set(graph, CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR, count, operations);

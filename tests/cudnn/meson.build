@@ -6,3 +6,7 @@ cudnn_tests = executable('test_cudnn',
 
 test('cudnn', cudnn_tests, suite: 'unit', timeout: 120,
   env: {'CUDNN_LIBRARY': cuda_root / 'lib/libcudnn.so.9'})
+
+# What holds for real cuDNN must hold for its stand-in.
+test('cudnn-stand-in', cudnn_tests, suite: 'unit', args: ['--filter', 'real_plans/*'],
+  depends: sim_folders, env: {'CUDNN_LIBRARY': sim_folder['13'] / 'libcudnn.so.9'})

@@ -129,35 +129,51 @@ Test(plan_text, attention_as_one_node)
 Test(plan_text, attention_spelled_out_in_any_order)
 {
     struct cudnn_problem problem;
-    cr_assert(
-        parse(
-            "{'tensors':[{'name':'1','dim':[2,4,128,64]},{'name':'2','dim':[2,4,64,256]},"
-            "{'name':'3','dim':[2,4,256,32]},{'name':'4','dim':[2,4,128,32]},"
-            "{'name':'5','dim':[2,4,128,256],'isVirtual':true},"
-            "{'name':'7','dim':[2,4,128,256],'isVirtual':true}],'nodes':[" NODE(
-                "MATMUL") "'matA':'7','matB':'3','matC':'4'}," POINTWISE("EXP") "'X':'6','Y':'7'}"
-                                                                                "," POINTWISE(
-                                                                                    "SUB") "'"
-                                                                                           "X"
-                                                                                           "'"
-                                                                                           ":"
-                                                                                           "'"
-                                                                                           "5"
-                                                                                           "'"
-                                                                                           ","
-                                                                                           "'"
-                                                                                           "Y"
-                                                                                           "'"
-                                                                                           ":"
-                                                                                           "'"
-                                                                                           "6"
-                                                                                           "'"
-                                                                                           "}"
-                                                                                           "," NODE(
-                                                                                               "MAT"
-                                                                                               "MU"
-                                                                                               "L") "'matA':'1','matB':'2','matC':'5'}]}",
-            &problem));
+    cr_assert(parse(
+        "{'tensors':[{'name':'1','dim':[2,4,128,64]},{'name':'2','dim':[2,4,64,256]},"
+        "{'name':'3','dim':[2,4,256,32]},{'name':'4','dim':[2,4,128,32]},"
+        "{'name':'5','dim':[2,4,128,256],'isVirtual':true},"
+        "{'name':'7','dim':[2,4,128,256],'isVirtual':true}],'nodes':[" NODE(
+            "MATMUL") "'matA':'7','matB':'3','matC':'4'}," POINTWISE("EXP") "'X':'6','Y':'7'}"
+                                                                            "," POINTWISE(
+                                                                                "SUB") "'"
+                                                                                       "X"
+                                                                                       "'"
+                                                                                       ":"
+                                                                                       "'"
+                                                                                       "5"
+                                                                                       "'"
+                                                                                       ","
+                                                                                       "'"
+                                                                                       "Y"
+                                                                                       "'"
+                                                                                       ":"
+                                                                                       "'"
+                                                                                       "6"
+                                                                                       "'"
+                                                                                       "}"
+                                                                                       "," NODE(
+                                                                                           "MAT"
+                                                                                           "MU"
+                                                                                           "L") "'m"
+                                                                                                "at"
+                                                                                                "A'"
+                                                                                                ":'"
+                                                                                                "1'"
+                                                                                                ",'"
+                                                                                                "ma"
+                                                                                                "tB"
+                                                                                                "':"
+                                                                                                "'2"
+                                                                                                "',"
+                                                                                                "'m"
+                                                                                                "at"
+                                                                                                "C'"
+                                                                                                ":'"
+                                                                                                "5'"
+                                                                                                "}]"
+                                                                                                "}",
+        &problem));
     cr_expect_str_eq(problem.operation, "attention_fwd");
     cr_expect_eq(problem.flops, 2.0 * 2 * 4 * 128 * 256 * (64 + 32));
     cr_assert_eq(problem.tensor_count, 4);

@@ -21,7 +21,7 @@ sim_cpp = {}
 foreach major, cuda : cuda_majors
   sim_cpp += {major: cc.cmd_array() + [
     '-I', meson.current_source_dir() / 'include', '-I', meson.current_source_dir() / 'common',
-    '-isystem', cuda['root'] / 'include', '-idirafter', cuda_root / 'include']}
+    '-isystem', cuda['root'] / 'include', '-isystem', cuda_root / 'include']}
 endforeach
 
 sim_common = static_library('sim-common',
@@ -48,10 +48,15 @@ sim_generate_names = [python, files('generate/names.py')]
 # The signatures are NVIDIA's, and the runtime's enumerations repeat the driver's values.
 sim_api_args = cc.get_supported_arguments(
   '-Wno-unused-parameter', '-Wno-enum-conversion', '-Wno-deprecated-declarations')
+sim_work = files('common/work.c')
 
 subdir('driver')
 subdir('cudart')
 subdir('cupti')
+subdir('cublas')
+subdir('cudnn')
+subdir('nccl')
+subdir('nvml')
 
 sim_built = {}
 sim_places = []

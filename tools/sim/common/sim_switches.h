@@ -1,37 +1,39 @@
-/* The SIMGPU_* variables of the driver, the runtime and CUPTI. docs/simulator.md explains them. */
+/* The SIMGPU_* variables of the stand-ins. docs/simulator.md explains them. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 /* Name, default, and what is allowed: "LOW..HIGH", "one|of|these", or "" for any text. */
-#define SIM_SWITCHES(X)                              \
-    X(DEVICES, "1", "0..64")                         \
-    X(SEED, "1", "0..4294967295")                    \
-    X(JITTER_PERCENT, "5", "0..99")                  \
-    X(LAG_NS, "20000", "0..60000000000")             \
-    X(QUEUE_DEPTH, "1024", "1..100000000")           \
-    X(COPY_LIMIT, "1048576", "0..1099511627776")     \
-    X(CLOCK_SKEW_NS, "0", "-1000000000..1000000000") \
-    X(LEDGER, "", "")                                \
-    X(HANG_KERNEL, "", "")                           \
-    X(FAULT_KERNEL, "", "")                          \
-    X(SLOW_KERNEL, "", "")                           \
-    X(SLOW_NS, "100000000", "0..3600000000000")      \
-    X(EVENT_DESTROY_BLOCKS, "0", "0..1")             \
-    X(CUPTI, "on", "on|missing|error|taken")         \
-    X(CUPTI_FATAL_AFTER, "0", "0..4294967295")       \
-    X(DROP_EVERY, "0", "0..4294967295")              \
-    X(ZERO_TIME_EVERY, "0", "0..4294967295")         \
-    X(SHUFFLE_RECORDS, "1", "0..1")                  \
-    X(IDS_NEED_API_KINDS, "0", "0..1")               \
-    X(CHEVRON_CALLBACK, "505", "505|211|none")       \
-    X(FIRST_CORRELATION, "1", "1..4294967295")       \
-    X(WRAP_SKIPS_ZERO, "1", "0..1")                  \
-    X(STABLE_NODE_IDS, "1", "0..1")                  \
-    X(UPDATE_NAMES_SOURCE, "1", "0..1")              \
-    X(CHILD_CLONE_CALLBACKS, "1", "0..1")            \
-    X(LAST_REGISTRATION_WINS, "1", "0..1")           \
+#define SIM_SWITCHES(X)                                    \
+    X(DEVICES, "1", "0..64")                               \
+    X(SEED, "1", "0..4294967295")                          \
+    X(JITTER_PERCENT, "5", "0..99")                        \
+    X(LAG_NS, "20000", "0..60000000000")                   \
+    X(QUEUE_DEPTH, "1024", "1..100000000")                 \
+    X(COPY_LIMIT, "1048576", "0..1099511627776")           \
+    X(CLOCK_SKEW_NS, "0", "-1000000000..1000000000")       \
+    X(LEDGER, "", "")                                      \
+    X(HANG_KERNEL, "", "")                                 \
+    X(FAULT_KERNEL, "", "")                                \
+    X(SLOW_KERNEL, "", "")                                 \
+    X(SLOW_NS, "100000000", "0..3600000000000")            \
+    X(EVENT_DESTROY_BLOCKS, "0", "0..1")                   \
+    X(CUPTI, "on", "on|missing|error|taken")               \
+    X(CUPTI_FATAL_AFTER, "0", "0..4294967295")             \
+    X(DROP_EVERY, "0", "0..4294967295")                    \
+    X(ZERO_TIME_EVERY, "0", "0..4294967295")               \
+    X(SHUFFLE_RECORDS, "1", "0..1")                        \
+    X(IDS_NEED_API_KINDS, "0", "0..1")                     \
+    X(CHEVRON_CALLBACK, "505", "505|211|none")             \
+    X(FIRST_CORRELATION, "1", "1..4294967295")             \
+    X(WRAP_SKIPS_ZERO, "1", "0..1")                        \
+    X(STABLE_NODE_IDS, "1", "0..1")                        \
+    X(UPDATE_NAMES_SOURCE, "1", "0..1")                    \
+    X(CHILD_CLONE_CALLBACKS, "1", "0..1")                  \
+    X(LAST_REGISTRATION_WINS, "1", "0..1")                 \
+    X(CUDNN_VERSION, "91900", "90000..99999")              \
+    X(CUDNN_PLAN_JSON, "whole", "whole|refused|truncated") \
     X(INTERNAL_LAUNCH, "", "")
 
 enum sim_switch {

@@ -108,10 +108,11 @@ static uint64_t end_of(const struct queue *queue, uint64_t now)
         return NEVER;
     if (task->kind == TASK_AWAIT)
         return task->milestone->reached ? MAX(end, task->milestone->time) : NEVER;
-    if (is_held(task)) {
+    if (!job->let_go && is_held(task)) {
         job->was_held = true;
         return NEVER;
     }
+    job->let_go = true;
     return job->was_held ? now : end;
 }
 

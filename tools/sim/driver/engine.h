@@ -25,6 +25,7 @@ struct job {
     struct sim_ticket ticket;
     uint64_t earliest_start;
     bool was_held;          /* by a gate or a value, so it ends when that lets go */
+    bool let_go;            /* an open gate is not asked again */
     bool host_call_started; /* TASK_HOST only */
     uint64_t host_call_end;
 };

@@ -15,8 +15,8 @@ void simgpu_set_origin(const char *text);
 void simgpu_set_next_duration(uint64_t duration_ns);
 
 /* Keeps the next kernel that this thread launches or captures running until `is_open` returns
- * non-zero, for kernels that wait for another process. Each execution polls it afresh, from any
- * thread and under the driver's lock, so it must neither block nor call CUDA. */
+ * non-zero, for kernels that wait for another process. Each execution polls it until then, and
+ * no more, from any thread and under the driver's lock, so it must neither block nor call CUDA. */
 void simgpu_set_next_gate(simgpu_gate is_open, void *argument);
 
 /* Returns a kernel of this name for cuLaunchKernel, valid on every device until exit. */

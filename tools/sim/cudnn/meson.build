@@ -1,0 +1,22 @@
+sim_libraries += {
+  'name': 'cudnn',
+  'soname': 'libcudnn.so.9',
+  'headers': ['cudnn.h'],
+  'exports': ['cudnn*'],
+  'sources': sim_work + files(
+    'backend.c',
+    'batch_norm.c',
+    'descriptor.c',
+    'engines.c',
+    'execute.c',
+    'graph_json.c',
+    'legacy_convolution.c',
+    'legacy_descriptors.c',
+    'library.c',
+    'names.c',
+    'plan_json.c',
+    'problem.c',
+  ),
+  'c_args': sim_api_args,
+  'dependencies': dependency('jansson'),
+}

@@ -1,0 +1,244 @@
+/* Creating, splitting and ending communicators. */
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "internal.h"
+#include "simgpu.h"
+
+enum {
+    POLL_MICROSECONDS = 200
+};
+
+static ncclComm_t comm_create(CUdevice device, const ncclConfig_t *config, bool blocking_by_default)
+{
+    CUcontext context;
+    if (cuDevicePrimaryCtxRetain(&context, device) != CUDA_SUCCESS)
+        return NULL;
+    ncclComm_t comm = sim_alloc(sizeof *comm);
+    comm->device = device;
+    comm->context = context;
+    comm->blocking = config && config->blocking != NCCL_CONFIG_UNDEF_INT ? config->blocking
+                                                                         : blocking_by_default;
+    comm->references = 1;
+    return comm;
+}
+
+ncclComm_t comm_retain(ncclComm_t comm)
+{
+    comm->references++;
+    return comm;
+}
+
+/* A kernel's gate may drop the last reference, so this cannot call CUDA. */
+void comm_release(ncclComm_t comm)
+{
+    if (--comm->references > 0)
+        return;
+    kernels_destroy(comm->captured);
+    meeting_leave(&comm->meeting);
+    free(comm);
+}
+
+ncclResult_t comm_check_ready(ncclComm_t comm)
+{
+    if (!comm)
+        return ncclInvalidArgument;
+    ncclResult_t state = comm->state;
+    return state == ncclInProgress ? ncclInvalidArgument : state;
+}
+
+/* Sleeps a little. Returns false once the caller should give up. */
+static bool keep_waiting(ncclComm_t comm)
+{
+    usleep(POLL_MICROSECONDS);
+    return !comm->aborted;
+}
+
+ncclResult_t await_ranks(ncclComm_t comm)
+{
+    while (!meeting_is_full(&comm->meeting))
+        if (!keep_waiting(comm))
+            return ncclInternalError;
+    return ncclSuccess;
+}
+
+static ncclResult_t init_rank(ncclComm_t *out, struct meeting meeting, CUdevice device,
+                              const ncclConfig_t *config)
+{
+    if (!out || meeting.rank < 0 || meeting.rank >= meeting.size)
+        return ncclInvalidArgument;
+    ncclComm_t comm = comm_create(device, config, true);
+    if (!comm)
+        return ncclUnhandledCudaError;
+    comm->meeting = meeting;
+    if (!meeting_join(&comm->meeting)) {
+        comm_release(comm);
+        return ncclSystemError;
+    }
+    *out = comm;
+    group_start();
+    group_add((struct task){.kind = TASK_AWAIT_RANKS, .comm = comm});
+    return group_end();
+}
+
+static ncclResult_t init_on_current_device(ncclComm_t *out, int size, const ncclUniqueId *id,
+                                           int rank, const ncclConfig_t *config)
+{
+    CUdevice device;
+    if (simgpu_ensure_context() != CUDA_SUCCESS || cuCtxGetDevice(&device) != CUDA_SUCCESS)
+        return ncclUnhandledCudaError;
+    struct meeting meeting = {.rank = rank, .size = size};
+    memcpy(&meeting.id, id, sizeof meeting.id);
+    return init_rank(out, meeting, device, config);
+}
+
+ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank)
+{
+    return init_on_current_device(comm, nranks, &commId, rank, NULL);
+}
+
+ncclResult_t ncclCommInitRankConfig(ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank,
+                                    ncclConfig_t *config)
+{
+    return init_on_current_device(comm, nranks, &commId, rank, config);
+}
+
+ncclResult_t ncclCommInitRankScalable(ncclComm_t *newcomm, int nranks, int myrank, int nId,
+                                      ncclUniqueId *commIds, ncclConfig_t *config)
+{
+    return nId > 0 && commIds ? init_on_current_device(newcomm, nranks, commIds, myrank, config)
+                              : ncclInvalidArgument;
+}
+
+ncclResult_t ncclCommInitAll(ncclComm_t *comm, int ndev, const int *devlist)
+{
+    int devices;
+    if (cuInit(0) != CUDA_SUCCESS || cuDeviceGetCount(&devices) != CUDA_SUCCESS)
+        return ncclUnhandledCudaError;
+    if (!comm || ndev < 1)
+        return ncclInvalidArgument;
+    for (int rank = 0; rank < ndev; rank++)
+        if ((unsigned)(devlist ? devlist[rank] : rank) >= (unsigned)devices)
+            return ncclInvalidArgument;
+    struct meeting meeting = {.size = ndev};
+    ncclResult_t result =
+        getentropy(&meeting.id, sizeof meeting.id) == 0 ? ncclSuccess : ncclSystemError;
+    group_start();
+    for (; result == ncclSuccess && meeting.rank < ndev; meeting.rank++)
+        result = init_rank(&comm[meeting.rank], meeting,
+                           devlist ? devlist[meeting.rank] : meeting.rank, NULL);
+    /* The ranks that did join must not wait for the one that could not. */
+    for (int rank = 0; result != ncclSuccess && rank < meeting.rank - 1; rank++)
+        comm[rank]->aborted = true;
+    ncclResult_t waited = group_end();
+    return result == ncclSuccess ? waited : result;
+}
+
+ncclResult_t run_split(struct task *task)
+{
+    while (!meeting_all_proposed(&task->comm->meeting, task->split_ticket))
+        if (!keep_waiting(task->comm))
+            return ncclInternalError;
+    if (!task->child)
+        return ncclSuccess;
+    task->child->meeting = meeting_split(&task->comm->meeting, task->split_ticket);
+    return meeting_join(&task->child->meeting) ? ncclSuccess : ncclSystemError;
+}
+
+ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t *newcomm,
+                           ncclConfig_t *config)
+{
+    ncclResult_t result = newcomm ? comm_check_ready(comm) : ncclInvalidArgument;
+    if (result != ncclSuccess)
+        return result;
+    ncclComm_t child = NULL;
+    if (color != NCCL_SPLIT_NOCOLOR) {
+        child = comm_create(comm->device, config, comm->blocking);
+        if (!child)
+            return ncclUnhandledCudaError;
+    }
+    *newcomm = child;
+    uint64_t ticket = meeting_propose_split(&comm->meeting, (struct split_choice){color, key});
+    group_start();
+    group_add(
+        (struct task){.kind = TASK_SPLIT, .comm = comm, .child = child, .split_ticket = ticket});
+    if (child)
+        group_add((struct task){.kind = TASK_AWAIT_RANKS, .comm = child});
+    return group_end();
+}
+
+/* Hangs for as long as one of the communicator's kernels does. */
+static ncclResult_t drain(ncclComm_t comm)
+{
+    ncclResult_t result = comm_check_ready(comm);
+    while (result == ncclSuccess && comm->eager_kernels > 0)
+        if (!keep_waiting(comm))
+            result = ncclInternalError;
+    return result;
+}
+
+ncclResult_t ncclCommFinalize(ncclComm_t comm)
+{
+    if (!comm)
+        return ncclSuccess;
+    /* Another thread may abort it meanwhile. */
+    ncclResult_t result = drain(comm_retain(comm));
+    comm_release(comm);
+    return result;
+}
+
+ncclResult_t ncclCommDestroy(ncclComm_t comm)
+{
+    if (!comm)
+        return ncclSuccess;
+    ncclResult_t result = drain(comm);
+    if (result == ncclSuccess)
+        comm_release(comm);
+    return result;
+}
+
+/* Ends this rank's waiting kernels and calls. The other ranks are not told. */
+ncclResult_t ncclCommAbort(ncclComm_t comm)
+{
+    if (!comm)
+        return ncclSuccess;
+    comm->aborted = true;
+    /* A replay may still be polling a captured kernel, which then has to stay. */
+    if (!comm->captured)
+        comm_release(comm);
+    return ncclSuccess;
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *asyncError)
+{
+    if (!comm || !asyncError)
+        return ncclInvalidArgument;
+    *asyncError = comm->state;
+    return ncclSuccess;
+}
+
+ncclResult_t ncclCommCount(ncclComm_t comm, int *count)
+{
+    ncclResult_t result = comm_check_ready(comm);
+    if (result == ncclSuccess)
+        *count = comm->meeting.size;
+    return result;
+}
+
+ncclResult_t ncclCommUserRank(ncclComm_t comm, int *rank)
+{
+    ncclResult_t result = comm_check_ready(comm);
+    if (result == ncclSuccess)
+        *rank = comm->meeting.rank;
+    return result;
+}
+
+ncclResult_t ncclCommCuDevice(ncclComm_t comm, int *device)
+{
+    ncclResult_t result = comm_check_ready(comm);
+    if (result == ncclSuccess)
+        *device = comm->device;
+    return result;
+}

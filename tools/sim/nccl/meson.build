@@ -1,0 +1,17 @@
+sim_libraries += {
+  'name': 'nccl',
+  'soname': 'libnccl.so.2',
+  'version': '',
+  'headers': ['nccl.h'],
+  'exports': ['nccl*'],
+  'sources': sim_work + files(
+    'communicator.c',
+    'group.c',
+    'kernel.c',
+    'library.c',
+    'meeting.c',
+    'operations.c',
+  ),
+  'c_args': sim_api_args,
+  'dependencies': cc.find_library('rt', required: false),
+}
