@@ -169,7 +169,8 @@ enum range_kind {
     RANGE_USER = 1, /* record_function */
     RANGE_NVTX,
     RANGE_OPERATOR,
-    RANGE_BACKWARD, /* an autograd node */
+    RANGE_BACKWARD,       /* an autograd node */
+    RANGE_AFTER_BACKWARD, /* the node that ended last, whose results the engine may be summing */
 };
 
 /* A range together with those that were open around it. */

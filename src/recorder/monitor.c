@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "recorder/context/pytorch.h"
 #include "recorder/hooks/cupti.h"
 #include "recorder/inventory.h"
 #include "recorder/notes.h"
@@ -25,6 +26,7 @@ static void run(void)
     while (worker_sleep(&monitor, cupti_join_is_unproven() ? EARLY_TICK : TICK)) {
         struct thread *thread = thread_current();
         if (thread) {
+            pytorch_update();
             cupti_collect();
             inventory_update(thread);
         }

@@ -101,6 +101,18 @@ static bool parse_ranks(const char *text, void *out)
            parse_text(text, out);
 }
 
+/* A list of steps, or of seconds if it ends in "s". */
+static bool parse_deep(const char *text, void *out)
+{
+    struct deep_setting *deep = out;
+    if (!parse_text(text, deep->list))
+        return false;
+    deep->in_seconds = text_ends_with(text, "s");
+    deep->list[strlen(text) - deep->in_seconds] = '\0';
+    bool contains;
+    return !*text || number_list_parse(deep->list, 0, &contains);
+}
+
 #define SHORT_PATH "a path under 2,048 bytes"
 #define AT(field) offsetof(struct settings, field)
 
@@ -113,6 +125,7 @@ static const struct setting {
 } table[] = {
     {"CUTRAIL_LEVEL", "full", "full, graphs, calls or off", parse_level, AT(level)},
     {"CUTRAIL_RANKS", "all", "all or a list such as 0,4-7", parse_ranks, AT(ranks)},
+    {"CUTRAIL_DEEP", "", "steps such as 10-12,500 or seconds such as 60-64s", parse_deep, AT(deep)},
     {"CUTRAIL_DIR", "", SHORT_PATH, parse_text, AT(folder)},
     {"CUTRAIL_MAX_DISK", "2G", "a size of 1M or more", parse_disk_size, AT(max_disk)},
     {"CUTRAIL_RING_SIZE", "2M", "a power of two from 128K to 1G", parse_ring_size, AT(ring_size)},

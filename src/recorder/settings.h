@@ -14,6 +14,10 @@ struct settings {
     enum level level;
     uint64_t max_disk;
     uint64_t ring_size;
+    struct deep_setting {
+        bool in_seconds; /* else in steps */
+        char list[SETTING_TEXT_SIZE];
+    } deep;
     char ranks[SETTING_TEXT_SIZE];
     char folder[SETTING_TEXT_SIZE];
     char ring_folder[SETTING_TEXT_SIZE];

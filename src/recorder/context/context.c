@@ -1,6 +1,7 @@
 #include "recorder/context/context.h"
 
 #include "recorder/context/python_interpreter.h"
+#include "recorder/context/pytorch.h"
 #include "recorder/context/ranges.h"
 #include "recorder/context/unwinder.h"
 #include "recorder/thread.h"
@@ -12,11 +13,13 @@ void context_start(void)
     module_list_refresh(&modules);
     python_find(&modules);
     module_list_finish(&modules);
+    pytorch_update();
 }
 
 void context_attach(struct thread_context *context)
 {
     native_stacks_attach(&context->native);
+    context->autograd = (struct autograd_state){0};
 }
 
 void context_forget_definitions(struct thread_context *context)
@@ -30,4 +33,5 @@ void context_capture(struct thread *thread, struct context_fields *fields)
     fields->stack = native_stack_current(thread, &thread->context.native);
     fields->python_stack = python_stack_current(thread, &thread->context.python);
     fields->range = ranges_current(thread);
+    autograd_capture(thread, fields);
 }

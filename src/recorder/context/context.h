@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/records.h"
+#include "recorder/context/autograd.h"
 #include "recorder/context/native_stack.h"
 #include "recorder/context/python_stack.h"
 
@@ -11,6 +12,7 @@ struct thread;
 struct thread_context {
     struct native_stacks native;
     struct python_stacks python;
+    struct autograd_state autograd;
 };
 
 /* Once, when the recorder starts. */

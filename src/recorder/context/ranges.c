@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -142,7 +143,7 @@ static bool seize(struct slot *slot, range_handle handle)
                                                    memory_order_acquire, memory_order_relaxed);
 }
 
-/* A free slot, else one that a thread left open when it exited. */
+/* A free slot, else one whose range is detached or was left open by a thread that exited. */
 static struct slot *find_slot(struct range_stack *stack)
 {
     for (uint64_t rest = ~stack->listed_slots; rest; rest &= rest - 1) {
@@ -210,8 +211,10 @@ range_handle range_begin(const struct range_description *description)
     size_t index = slot - stack->slots;
     range_handle handle =
         ++stack->handles_given * FIRST_HANDLE + stack->index * RANGES_MAX_OPEN + index;
-    stack->listed_slots |= UINT64_C(1) << index;
-    stack->open[stack->depth++].handle = handle;
+    if (!description->detached) {
+        stack->listed_slots |= UINT64_C(1) << index;
+        stack->open[stack->depth++].handle = handle;
+    }
     /* Release: pairs with seize. */
     atomic_store_explicit(&slot->state, handle, memory_order_release);
     return handle;

@@ -19,6 +19,7 @@ struct range_description {
     enum range_kind kind;
     const char *name; /* copied */
     bool untimed;     /* it labels calls, but leaves no span */
+    bool detached;    /* it leaves a span, but labels no calls */
     uint32_t origin;
     uint64_t sequence;
     uint64_t framework_id;

@@ -13,13 +13,19 @@ static struct {
     VEC(struct binding *) bindings;
 } used = {PTHREAD_MUTEX_INITIALIZER};
 
+static void *find_symbol(void *scope, const struct binding *binding)
+{
+    return binding->version ? dlvsym(scope, binding->name, binding->version)
+                            : dlsym(scope, binding->name);
+}
+
 static void *look_in_scope_of(const struct module *module, const struct binding *binding)
 {
     bool is_recorder = module && range_contains(module->extent, (uintptr_t)&used);
     void *scope = module && !is_recorder ? module_open(module) : NULL;
     if (!scope)
         return NULL;
-    void *function = dlvsym(scope, binding->name, binding->version);
+    void *function = find_symbol(scope, binding);
     dlclose(scope);
     return function;
 }
@@ -27,7 +33,7 @@ static void *look_in_scope_of(const struct module *module, const struct binding 
 static void *look_up(const struct module_list *modules, const struct module *caller,
                      const struct binding *binding)
 {
-    void *function = dlvsym(RTLD_NEXT, binding->name, binding->version);
+    void *function = find_symbol(RTLD_NEXT, binding);
     if (!function)
         function = look_in_scope_of(caller, binding);
     /* After a tail call, or through a function pointer, the caller is not the importer. */
@@ -70,7 +76,8 @@ void *binding_look_up(struct binding *binding, const void *caller)
         struct address_range generated_code = {(uintptr_t)caller, (uintptr_t)caller + 1};
         remember(binding, module ? module->extent : generated_code, function);
     } else {
-        say("%s@%s was called, but no loaded library defines it", binding->name, binding->version);
+        say("%s@%s was called, but no loaded library defines it", binding->name,
+            binding->version ?: "");
     }
     module_list_finish(&modules);
     dlerror();

@@ -23,7 +23,7 @@ struct bound_caller {
 /* One for each exported symbol. */
 struct binding {
     const char *name;
-    const char *version;
+    const char *version; /* NULL if the library has none */
     _Atomic(struct bound_caller *) callers;
 };
 
