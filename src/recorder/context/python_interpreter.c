@@ -143,18 +143,26 @@ static bool adopt(void *scope)
     return true;
 }
 
+static bool adopt_private_library(const struct module *module)
+{
+    void *handle =
+        text_starts_with(path_base(module->path), "libpython") ? module_open(module) : NULL;
+    /* The handle is kept, so that the interpreter cannot be unloaded under us. */
+    if (handle && adopt(handle))
+        return true;
+    if (handle)
+        dlclose(handle);
+    return false;
+}
+
 void python_find(const struct module_list *modules)
 {
     /* Relaxed: only this function leaves that state, and its calls do not overlap. */
     if (atomic_load_explicit(&state, memory_order_relaxed) != PYTHON_ABSENT)
         return;
-    if (!adopt(RTLD_DEFAULT)) {
-        const struct module *library = module_list_find_named(modules, "libpython");
-        /* The handle is kept, so that the interpreter cannot be unloaded under us. */
-        void *handle = library ? module_open(library) : NULL;
-        if (handle && !adopt(handle))
-            dlclose(handle);
-    }
+    bool found = adopt(RTLD_DEFAULT);
+    VEC_EACH(module, &modules->modules)
+        found = found || adopt_private_library(module);
     dlerror();
 }
 
