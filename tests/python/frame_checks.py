@@ -270,12 +270,17 @@ def check_bounded_cache():
     assert max(sizes) < 5 << 20
 
 
-def check_finalisation():
+def compare_in_started_probe():
+    assert len(compare()) == 3
+
+
+def finalise_under_daemons():
     def daemon():
         compare()
         started.release()
         probe.probe_read_for_ever()
 
+    probe.probe_start(b".")
     started = threading.Semaphore(0)
     probe.probe_linger_at_exit()
     for _ in range(2):
@@ -325,11 +330,11 @@ def unsupported():
 
 def time_30_frames():
     probe.probe_start(b".")
-    print(min(recurse(25, lambda: probe.probe_time(2000)) for _ in range(20)), "ns")
+    print(min(recurse(26, probe.probe_time) for _ in range(20)), "ns")
 
 
 if __name__ == "__main__":
-    if sys.argv[2].startswith("check_") and "--started" not in sys.argv:
+    if sys.argv[2].startswith("check_"):
         probe.probe_start(b".")
     globals()[sys.argv[2]]()
     assert not mismatches, mismatches[0]

@@ -1,4 +1,4 @@
 # Loaded into interpreters that were not built with it, so it uses no Python header.
 shared_module('python-probe', 'probe.c', dependencies: recorder_core_dep)
-shared_module('future-python', 'future_python.c')
+shared_module('python-future', 'future_python.c')
 executable('embedder', 'embedder.c', dependencies: dl_dep)

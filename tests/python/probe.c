@@ -39,9 +39,10 @@ uint32_t probe_stack(void)
     return python_stack_current(thread, &thread->context.python);
 }
 
-/* Reads the stack `count` times, and returns the mean time in nanoseconds. */
-uint32_t probe_time(uint32_t count)
+/* The mean time of a read, in nanoseconds. */
+uint32_t probe_time(void)
 {
+    const uint32_t count = 2000;
     uint64_t start = clock_now();
     for (uint32_t i = 0; i < count; i++)
         probe_stack();

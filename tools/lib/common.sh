@@ -43,7 +43,7 @@ install_venv() {
     fi
     say "about to install into $venv: $(grep -v '^#' "$requirements" | xargs)"
     "$venv/bin/python" -m pip --version >/dev/null 2>&1 || "${2:-python3}" -m venv --clear "$venv"
-    "$venv/bin/python" -m pip install --quiet --requirement "$requirements"
+    "$venv/bin/python" -m pip install --quiet --requirement "$requirements" || return
     cp "$requirements" "$venv/installed.txt"
 }
 
