@@ -336,12 +336,16 @@ static bool has_role(const struct cudnn_problem *problem, const char *role)
     return false;
 }
 
+static bool is_virtual(const json_t *tensor)
+{
+    return json_is_true(json_object_get(tensor, "isVirtual"));
+}
+
 /* Lists a tensor under the first role in which it is met. */
 static void list_tensor(struct parser *parser, const json_t *tensor, const char *role)
 {
     struct cudnn_problem *problem = parser->problem;
-    if (!tensor || problem->tensor_count == COUNT(problem->tensors) ||
-        json_is_true(json_object_get(tensor, "isVirtual")) ||
+    if (!tensor || problem->tensor_count == COUNT(problem->tensors) || is_virtual(tensor) ||
         json_is_true(json_object_get(tensor, "isByValue")))
         return;
     for (size_t i = 0; i < problem->tensor_count; i++)
@@ -381,42 +385,53 @@ static const json_t *product_before(const struct parser *parser, const json_t *n
     return NULL;
 }
 
-/* cudnn-frontend often spells attention out in dozens of nodes: a softmax of one matrix product,
- * with one more product going forward and four going backward. */
-static bool describe_spelled_out_attention(struct parser *parser)
+/* The product of queries and keys, if the graph is attention spelled out in dozens of nodes, as
+ * cudnn-frontend often writes it: a softmax of one matrix product, and at least one more. */
+static const json_t *find_scores(const struct parser *parser, size_t *products)
 {
-    const json_t *scores = NULL, *output = NULL;
-    size_t i, products = 0;
-    const json_t *node;
+    const json_t *scores = NULL, *node;
+    size_t i;
+    *products = 0;
     json_array_foreach(parser->nodes, i, node) {
-        products += node_is(node, "matmul");
+        *products += node_is(node, "matmul");
         if (!scores && node_is(node, "exp"))
             scores = product_before(parser, node);
     }
-    if (!scores || products < 2)
-        return false;
-    json_array_foreach(parser->nodes, i, node) {
-        if (products == 2 && node != scores && node_is(node, "matmul"))
-            output = node;
-    }
+    return *products > 1 ? scores : NULL;
+}
+
+/* Independent nodes come in another order in each run, so roles must not depend on it. */
+static void describe_attention(struct parser *parser, const json_t *scores, bool forward)
+{
     append(parser->problem->operation, sizeof(parser->problem->operation),
-           output ? "attention_fwd" : "attention_bwd");
+           forward ? "attention_fwd" : "attention_bwd");
     list_tensor(parser, operand(parser, scores, "matA"), "q");
     list_tensor(parser, operand(parser, scores, "matB"), "k");
-    list_tensor(parser, operand(parser, output, "matB"), "v");
-    list_tensor(parser, operand(parser, output, "matC"), "o");
-    return true;
+    size_t i;
+    const json_t *item;
+    json_array_foreach(parser->nodes, i, item) {
+        const json_t *result = operand(parser, item, "matC");
+        /* Backward, the one other product that yields an intermediate is that of dO and V. */
+        if (item == scores || !result || !(forward || is_virtual(result)))
+            continue;
+        list_tensor(parser, operand(parser, item, "matB"), "v");
+        list_tensor(parser, forward ? result : operand(parser, item, "matA"), forward ? "o" : "do");
+    }
+    json_array_foreach(parser->tensors, i, item)
+        list_tensor(parser, item, "other");
 }
 
 static void describe(struct parser *parser)
 {
     struct cudnn_problem *problem = parser->problem;
-    bool named = describe_spelled_out_attention(parser);
-    size_t i;
+    size_t i, products;
+    const json_t *scores = find_scores(parser, &products);
+    if (scores)
+        describe_attention(parser, scores, products == 2);
     json_t *node;
     json_array_foreach(parser->nodes, i, node) {
         struct word name = node_name(node);
-        if (!named && *name.text) {
+        if (!scores && *name.text) {
             append(problem->operation, sizeof(problem->operation), *problem->operation ? "+" : "");
             append(problem->operation, sizeof(problem->operation), name.text);
         }

@@ -181,6 +181,35 @@ Test(plan_text, attention_spelled_out_in_any_order)
     cr_expect_eq(problem.tensors[2].dims[3], 32);
 }
 
+Test(plan_text, spelled_out_backward_attention_does_not_depend_on_order)
+{
+    static const char *const nodes[] = {
+        NODE("MATMUL") "'matA':'1','matB':'2','matC':'7'}",
+        POINTWISE("EXP") "'X':'7','Y':'8'}",
+        NODE("MATMUL") "'matA':'3','matB':'4','matC':'9'}",
+        NODE("MATMUL") "'matA':'8','matB':'3','matC':'5'}",
+        NODE("MATMUL") "'matA':'9','matB':'2','matC':'6'}",
+    };
+    for (int first = 0; first < 5; first++) {
+        char text[2048];
+        int used = sprintf(text, "{'tensors':[");
+        for (int id = 1; id <= 9; id++)
+            used += sprintf(text + used, "{'name':'%d','dim':[%d],'isVirtual':%s}%s", id, id,
+                            id > 6 ? "true" : "false", id < 9 ? "," : "],'nodes':[");
+        for (int i = 0; i < 5; i++)
+            used += sprintf(text + used, "%s%s", nodes[(first + i) % 5], i < 4 ? "," : "]}");
+
+        struct cudnn_problem problem;
+        cr_assert(parse(text, &problem));
+        cr_expect_str_eq(problem.operation, "attention_bwd");
+        used = 0;
+        for (size_t i = 0; i < problem.tensor_count; i++)
+            used += sprintf(text + used, "%s=%d ", problem.tensors[i].role,
+                            (int)problem.tensors[i].dims[0]);
+        cr_expect_str_eq(text, "q=1 k=2 v=4 do=3 other=5 other2=6 ");
+    }
+}
+
 static void expect_layout(const char *dims, const char *strides, const char *layout)
 {
     char text[256];

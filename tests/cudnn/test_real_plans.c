@@ -160,3 +160,23 @@ Test(real_plans, unfinished_plan_yields_nothing)
     cr_expect_eq(facts.knob_count, 0);
     cr_expect_null(facts.operation_json);
 }
+
+Test(real_plans, queries_that_cudnn_refuses)
+{
+    cudnnBackendDescriptor_t plan =
+        plan_for((struct convolution){FORWARD, 2, true, CUDNN_DATA_HALF, 1});
+    cudnnBackendDescriptor_t missing = NULL;
+    int64_t count;
+    char small[8];
+    cr_expect_eq(real_cudnn.get_attribute(plan, CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION,
+                                          CUDNN_TYPE_CHAR, sizeof(small), &count, small),
+                 CUDNN_STATUS_BAD_PARAM_SIZE_INSUFFICIENT);
+    cr_expect_eq(real_cudnn.get_attribute(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
+                                          CUDNN_TYPE_INT32, 1, &count, small),
+                 CUDNN_STATUS_BAD_PARAM_ATTRIBUTE_TYPE);
+    cr_expect_eq(real_cudnn.get_attribute(plan, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG,
+                                          CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &count, &missing),
+                 CUDNN_STATUS_BAD_PARAM);
+    cr_expect(take_last_error());
+    cr_expect_not(take_last_error());
+}
