@@ -1,2 +1,3 @@
 subdir('cudnn')
 subdir('python')
+subdir('sim/libraries')
