@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "base/utf8.h"
+#include "base/code_points.h"
 #include "recorder/context/python_interpreter.h"
 #include "recorder/thread.h"
 
@@ -109,8 +109,9 @@ static uint32_t name_id(struct thread *thread, const char *code, size_t offset)
 {
     struct python_string string = python_string(&python.layout, code, offset);
     char text[MAX_NAME_SIZE];
-    return thread_name(thread, text,
-                       utf8_encode(text, sizeof text, string.points, string.count, string.width));
+    return thread_name(
+        thread, text,
+        code_points_to_utf8(text, sizeof text, string.points, string.count, string.width));
 }
 
 __attribute__((noinline)) static uint32_t learn(struct thread *thread, struct python_stacks *stacks,

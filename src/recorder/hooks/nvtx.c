@@ -9,10 +9,10 @@
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
 
+#include "base/code_points.h"
 #include "base/hash.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "base/utf8.h"
 #include "recorder/context/ranges.h"
 #include "recorder/environment.h"
 #include "recorder/lifecycle.h"
@@ -52,7 +52,7 @@ static const char *narrow(const wchar_t *wide, struct name *name)
     if (!wide)
         return NULL;
     size_t count = wcsnlen(wide, RANGE_NAME_SIZE);
-    name->text[utf8_encode(name->text, RANGE_NAME_SIZE, wide, count, sizeof *wide)] = '\0';
+    name->text[code_points_to_utf8(name->text, RANGE_NAME_SIZE, wide, count, sizeof *wide)] = '\0';
     return name->text;
 }
 

@@ -6,4 +6,4 @@
 
 /* Encodes as many of the `count` code points, each `width` bytes wide (1, 2 or 4), as fit in `size`
  * bytes, and returns the length. No zero is added. What is not a character becomes U+FFFD. */
-size_t utf8_encode(char *out, size_t size, const void *points, size_t count, size_t width);
+size_t code_points_to_utf8(char *out, size_t size, const void *points, size_t count, size_t width);

@@ -1,4 +1,4 @@
-#include "base/utf8.h"
+#include "base/code_points.h"
 
 enum {
     FIRST_SURROGATE = 0xd800,
@@ -17,7 +17,7 @@ static uint32_t point_at(const void *points, size_t index, size_t width)
     return point;
 }
 
-size_t utf8_encode(char *out, size_t size, const void *points, size_t count, size_t width)
+size_t code_points_to_utf8(char *out, size_t size, const void *points, size_t count, size_t width)
 {
     static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
     size_t length = 0;
