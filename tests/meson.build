@@ -1,3 +1,4 @@
 subdir('cudnn')
 subdir('python')
 subdir('sim/libraries')
+subdir('sim')

@@ -114,6 +114,7 @@ struct CUfunc_st {
     const char *name;
     CUmodule module;
     uint64_t base_duration;
+    uint64_t least_duration;
     enum kernel_fate fate;
     bool launches_internally;
     int attributes[CU_FUNC_ATTRIBUTE_MAX];

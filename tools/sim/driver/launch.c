@@ -70,6 +70,7 @@ CUresult kernel_task_init(struct task *task, const CUDA_KERNEL_NODE_PARAMS *para
     double work_ns = volume(task->work.grid) * volume(task->work.block) / THREADS_PER_NS;
     if (!task->duration)
         task->duration = kernel->base_duration + (uint64_t)MIN(work_ns, LONGEST_WORK_NS);
+    task->duration = MAX(task->duration, kernel->least_duration);
     return CUDA_SUCCESS;
 }
 

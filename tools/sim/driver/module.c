@@ -24,9 +24,9 @@ static CUfunction kernel_create(CUmodule module, const char *name)
     CUfunction kernel = handle_create(HANDLE_FUNCTION, sizeof *kernel);
     kernel->name = sim_intern(name);
     kernel->module = module;
-    kernel->base_duration = sim_switch_matches(SIMGPU_SLOW_KERNEL, name)
-                                ? (uint64_t)sim_switch_number(SIMGPU_SLOW_NS)
-                                : 1500 + hash_name(name) % 1500;
+    kernel->base_duration = 1500 + hash_name(name) % 1500;
+    if (sim_switch_matches(SIMGPU_SLOW_KERNEL, name))
+        kernel->least_duration = sim_switch_number(SIMGPU_SLOW_NS);
     if (sim_switch_matches(SIMGPU_HANG_KERNEL, name))
         kernel->fate = KERNEL_HANGS;
     else if (sim_switch_matches(SIMGPU_FAULT_KERNEL, name))
