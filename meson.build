@@ -1,7 +1,7 @@
 project('cutrail', 'c',
   version: '0.1.0',
   license: 'MIT',
-  meson_version: '>=1.0.0',
+  meson_version: '>=1.3.0',
   default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized', 'b_lundef=false'])
 
 cc = meson.get_compiler('c')
@@ -28,6 +28,22 @@ foreach header : ['cuda_runtime_api.h', 'cupti.h', 'cudnn.h', 'nvtx3/nvToolsExt.
 endforeach
 
 subdir('src')
+
+# The recorder needs libc alone, and stays mapped because its threads outlive any dlclose.
+recorder = shared_library('cutrail', recorder_sources,
+  dependencies: [recorder_core_dep, cuda_dep],
+  gnu_symbol_visibility: 'hidden',
+  link_args: ['-Wl,--version-script=' + recorder_exports, '-Wl,-z,nodelete', '-Wl,-z,now',
+              '-Wl,--gc-sections'],
+  link_depends: recorder_exports,
+  install: true)
+
+bin_to_lib = fs.relative_to(get_option('prefix') / get_option('libdir'),
+                            get_option('prefix') / get_option('bindir'))
+command = executable('cutrail', cli_sources,
+  c_args: '-DCUTRAIL_BIN_TO_LIB="@0@"'.format(bin_to_lib),
+  dependencies: analysis_dep,
+  install: true)
 
 if get_option('tests')
   python = find_program('python3')

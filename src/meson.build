@@ -4,3 +4,21 @@ source_dep = declare_dependency(include_directories: '.', compile_args: version_
 subdir('base')
 subdir('format')
 subdir('recorder')
+subdir('read')
+subdir('link')
+subdir('findings')
+subdir('output')
+subdir('cli')
+
+command_deps = [
+  format_dep,
+  m_dep,
+  dependency('jansson'),
+  cc.find_library('iberty', static: true, has_headers: 'libiberty/demangle.h'),
+]
+
+# Everything that the command does but parse its arguments, so that unit tests can link it.
+analysis_dep = declare_dependency(
+  link_with: static_library('analysis', read_sources, link_sources, findings_sources, output_sources,
+    dependencies: command_deps),
+  dependencies: command_deps)

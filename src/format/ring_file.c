@@ -92,11 +92,20 @@ static bool has_owner(int fd)
     return flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
-struct ring_header *ring_file_snapshot(const char *path, struct bytes *copy, bool *owner_alive)
+bool ring_file_has_owner(const char *path)
 {
     struct stat status;
     int fd = open_ring(path, &status);
-    *owner_alive = fd >= 0 && has_owner(fd);
+    bool owned = fd >= 0 && has_owner(fd);
+    if (fd >= 0)
+        close(fd);
+    return owned;
+}
+
+struct ring_header *ring_file_snapshot(const char *path, struct bytes *copy)
+{
+    struct stat status;
+    int fd = open_ring(path, &status);
     if (fd < 0)
         return NULL;
     struct ring_header *ring = snapshot(fd, &status, copy);

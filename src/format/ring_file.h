@@ -14,7 +14,8 @@ struct ring_header *ring_file_create(const char *path, uint64_t capacity, uint64
                                      const char *folder);
 
 /* Copies a ring, whose owner may be running, into `copy`. NULL if the file is not a ring. */
-struct ring_header *ring_file_snapshot(const char *path, struct bytes *copy, bool *owner_alive);
+struct ring_header *ring_file_snapshot(const char *path, struct bytes *copy);
+bool ring_file_has_owner(const char *path);
 
 /* Moves each of this user's ownerless rings from `ring_folder` into its recording. */
 void ring_files_rescue(const char *ring_folder);

@@ -60,12 +60,4 @@ recorder_core_dep = declare_dependency(
     dependencies: [format_dep, libunwind_headers], gnu_symbol_visibility: 'hidden'),
   dependencies: [format_dep, dl_dep, threads_dep])
 
-# It needs libc alone, and stays mapped because its threads and callbacks outlive any dlclose.
 recorder_exports = meson.current_source_dir() / 'exports.map'
-recorder = shared_library('cutrail', recorder_sources,
-  dependencies: [recorder_core_dep, cuda_dep],
-  gnu_symbol_visibility: 'hidden',
-  link_args: ['-Wl,--version-script=' + recorder_exports, '-Wl,-z,nodelete', '-Wl,-z,now',
-              '-Wl,--gc-sections'],
-  link_depends: recorder_exports,
-  install: true)

@@ -1,0 +1,24 @@
+/* Checks UTF-8, since names in a trace can hold any bytes. */
+#pragma once
+
+#include <stddef.h>
+
+/* The length of the well-formed character at `text`, which ends in a zero; 0 if there is none. */
+static inline size_t utf8_length(const char *text)
+{
+    const unsigned char *bytes = (const unsigned char *)text, lead = bytes[0];
+    if (lead < 0x80)
+        return 1;
+    if (lead < 0xc2 || lead > 0xf4)
+        return 0;
+    /* The second byte's range rules out overlong forms, surrogates and values past U+10FFFF. */
+    unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+    unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    if (bytes[1] < low || bytes[1] > high)
+        return 0;
+    size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+    for (size_t i = 2; i < length; i++)
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+    return length;
+}

@@ -1,0 +1,35 @@
+/* What the subcommands share. */
+#pragma once
+
+#include <getopt.h>
+
+#include "read/trace.h"
+
+enum {
+    EXIT_CONDITION_HELD = 1,
+    EXIT_UNUSABLE = 2
+};
+
+struct command {
+    const char *name;
+    const char *summary;
+    const char *help;
+    int (*run)(int count, char **arguments);
+};
+
+extern const struct command run_command, report_command, export_command;
+
+/* Prints one line on stderr, safe for a terminal, and returns EXIT_UNUSABLE. */
+int complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* getopt_long, except that it handles --help and bad options itself and exits.
+ * `short_options` begins with ":" or "+:", and has "h". */
+int next_option(const struct command *command, int count, char **arguments,
+                const char *short_options, const struct option *options);
+
+/* Exits with a message if `text` is not a whole number of 1 or more. */
+size_t positive_argument(const char *option, const char *text);
+
+/* Opens the paths that follow the options. NULL after complaining. */
+struct trace *open_trace_arguments(const struct command *command, int count, char **arguments,
+                                   struct trace_selection selection);

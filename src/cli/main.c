@@ -1,0 +1,55 @@
+/* The cutrail command: picks the subcommand. */
+#include <errno.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "cli/cli.h"
+
+static const struct command *const commands[] = {&run_command, &report_command, &export_command};
+
+static void print_usage(FILE *out)
+{
+    fputs("cutrail is a flight recorder for CUDA jobs.\n\nUsage: cutrail COMMAND [OPTION...]\n\n",
+          out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        fprintf(out, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nExample:\n"
+          "  cutrail run -- python train.py\n"
+          "  cutrail report cutrail-*/\n\n"
+          "Each command has --help. cutrail --version prints the version.\n",
+          out);
+}
+
+static void exit_for_lack_of_memory(void)
+{
+    fputs("cutrail: out of memory\n", stderr);
+    _Exit(EXIT_UNUSABLE);
+}
+
+static int dispatch(int count, char **arguments)
+{
+    if (count < 2) {
+        print_usage(stderr);
+        return EXIT_UNUSABLE;
+    }
+    const char *name = arguments[1];
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (text_equal(name, commands[i]->name))
+            return commands[i]->run(count - 1, arguments + 1);
+    if (text_equal(name, "--help") || text_equal(name, "-h") || text_equal(name, "help"))
+        print_usage(stdout);
+    else if (text_equal(name, "--version"))
+        puts("cutrail " CUTRAIL_VERSION);
+    else
+        return complain("%s is not a command; see cutrail --help", name);
+    return EXIT_SUCCESS;
+}
+
+int main(int count, char **arguments)
+{
+    memory_exhausted = exit_for_lack_of_memory;
+    int status = dispatch(count, arguments);
+    if (status != EXIT_UNUSABLE && (fflush(stdout) != 0 || ferror(stdout)))
+        return complain("cannot write the output: %s", strerror(errno));
+    return status;
+}

@@ -1,0 +1,82 @@
+/* cutrail report */
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/cli.h"
+#include "output/report.h"
+
+enum {
+    DEFAULT_WIDTH = 100,
+    MIN_WIDTH = 60,
+    MAX_WIDTH = 1000
+};
+
+static struct text_style style_for_stdout(void)
+{
+    const char *columns = getenv("COLUMNS"), *no_colour = getenv("NO_COLOR"),
+               *kind = getenv("TERM");
+    struct winsize window = {0};
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
+    unsigned long width = columns ? strtoul(columns, NULL, 10) : window.ws_col;
+    width = width && width <= MAX_WIDTH ? width : DEFAULT_WIDTH;
+    return (struct text_style){
+        .width = width < MIN_WIDTH ? MIN_WIDTH : (unsigned)width,
+        .colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && kind &&
+                  !text_equal(kind, "dumb"),
+    };
+}
+
+static int report(int count, char **arguments)
+{
+    enum {
+        JSON = 256,
+        ALL,
+        RUN
+    };
+    static const struct option options[] = {
+        {"json", no_argument, NULL, JSON},
+        {"all", no_argument, NULL, ALL},
+        {"run", required_argument, NULL, RUN},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    struct text_style style = style_for_stdout();
+    struct trace_selection selection = {0};
+    bool as_json = false;
+    for (int option;
+         (option = next_option(&report_command, count, arguments, ":h", options)) != -1;) {
+        if (option == JSON)
+            as_json = true;
+        else if (option == ALL)
+            style.all_rows = true;
+        else if (option == RUN)
+            selection.run_number = positive_argument("--run", optarg);
+    }
+    struct trace *trace = open_trace_arguments(&report_command, count, arguments, selection);
+    if (!trace)
+        return EXIT_UNUSABLE;
+
+    struct analysis analysis;
+    analysis_init(&analysis, trace);
+    if (as_json)
+        report_write_json(&analysis, stdout);
+    else
+        report_write_text(&analysis, stdout, style);
+    analysis_finish(&analysis);
+    trace_close(trace);
+    return EXIT_SUCCESS;
+}
+
+const struct command report_command = {
+    "report",
+    "say what went wrong in a recorded job, and where its GPU time went",
+    "Usage: cutrail report PATH... [--json] [--all] [--run N]\n\n"
+    "Reports on a recording. The job may have ended, been killed or still be running.\n\n"
+    "  --json    write everything as JSON\n"
+    "  --all     show every row and whole names\n"
+    "  --run N   take this run, and not the newest, when the paths hold several\n\n"
+    "Example:\n"
+    "  cutrail report cutrail-*/\n",
+    report,
+};

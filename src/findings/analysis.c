@@ -1,0 +1,42 @@
+#include "findings/analysis.h"
+
+#include "base/memory.h"
+#include "findings/detectors.h"
+
+static struct detector (*const families[])(struct pool *pool) = {
+    coverage_detector,
+};
+
+enum {
+    FAMILY_COUNT = COUNT_OF(families)
+};
+
+void analysis_init(struct analysis *analysis, struct trace *trace)
+{
+    *analysis = (struct analysis){trace, linker_create(trace)};
+    totals_init(&analysis->totals, &trace->pool);
+
+    struct detector detectors[FAMILY_COUNT];
+    struct link_sink sinks[1 + FAMILY_COUNT] = {totals_sink(&analysis->totals)};
+    for (size_t i = 0; i < FAMILY_COUNT; i++) {
+        detectors[i] = families[i](&trace->pool);
+        sinks[1 + i] = detectors[i].sink;
+    }
+    VEC_EACH(process, &trace->processes)
+        linker_run(analysis->linker, *process, sinks, COUNT_OF(sinks));
+
+    totals_conclude(&analysis->totals);
+    for (size_t i = 0; i < FAMILY_COUNT; i++) {
+        detectors[i].conclude(detectors[i].sink.self, &analysis->totals, &analysis->findings);
+        if (detectors[i].destroy)
+            detectors[i].destroy(detectors[i].sink.self);
+    }
+    findings_rank(&analysis->findings);
+}
+
+void analysis_finish(struct analysis *analysis)
+{
+    VEC_FINISH(&analysis->findings);
+    totals_finish(&analysis->totals);
+    linker_destroy(analysis->linker);
+}

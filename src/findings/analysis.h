@@ -1,0 +1,16 @@
+/* One pass over a trace that yields everything a report shows. */
+#pragma once
+
+#include "findings/finding.h"
+#include "link/linker.h"
+
+struct analysis {
+    struct trace *trace;
+    struct linker *linker;
+    struct totals totals;
+    finding_list findings; /* most harmful first */
+};
+
+/* The trace must outlive it. */
+void analysis_init(struct analysis *analysis, struct trace *trace);
+void analysis_finish(struct analysis *analysis);

@@ -1,0 +1,184 @@
+/* Findings about the recording itself: what it lacks, and why. */
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "findings/detectors.h"
+
+struct speaker {
+    struct pool *pool;
+    finding_list *findings;
+    const char *who; /* "rank 3: ", or empty if there is one process */
+};
+
+static void add(const struct speaker *speaker, const char *id, enum severity severity,
+                const char *message, const char *advice)
+{
+    VEC_PUSH(speaker->findings,
+             (struct finding){id, severity,
+                              pool_printf(speaker->pool, "%s%s", speaker->who, message), advice});
+}
+
+/* Ranks nearly always share their notes, so each text is given once. */
+static void add_notes(struct pool *pool, const struct totals *totals, finding_list *findings)
+{
+    struct map counts = {0};
+    VEC_EACH(row, &totals->processes)
+        VEC_EACH(note, &row->process->notes)
+            map_put(&counts, (uintptr_t)note->text, map_get(&counts, (uintptr_t)note->text) + 1);
+    VEC_EACH(row, &totals->processes) {
+        VEC_EACH(note, &row->process->notes) {
+            uint64_t count = map_remove(&counts, (uintptr_t)note->text);
+            if (!count)
+                continue;
+            bool no_times = note->topic == NOTE_GPU_RECORDS;
+            bool chosen = row->process->level == LEVEL_CALLS;
+            const char *message = count == totals->processes.count
+                                      ? note->text
+                                      : pool_printf(pool, "%s (in %" PRIu64 " of %zu processes)",
+                                                    note->text, count, totals->processes.count);
+            VEC_PUSH(findings,
+                     (struct finding){no_times ? "gpu-times-missing" : "recorder-note",
+                                      no_times && !chosen ? SEVERITY_WARNING : SEVERITY_NOTE,
+                                      message});
+        }
+    }
+    map_finish(&counts);
+}
+
+static void add_loss(const struct speaker *speaker, const struct process *process)
+{
+    static const char *const places[LOSS_PLACE_COUNT][2] = {
+        {"in a place that this version does not know", NULL},
+        [LOSS_RING] = {"because a ring was full",
+                       "Raise CUTRAIL_RING_SIZE, or record to a faster disk."},
+        [LOSS_CUPTI] = {"inside CUPTI", "CUTRAIL_LEVEL=graphs asks less of it."},
+        [LOSS_DISK] = {"because they could not be written",
+                       "Free some space, or change CUTRAIL_DIR."},
+    };
+    for (size_t place = 0; place < LOSS_PLACE_COUNT; place++)
+        if (process->lost[place])
+            add(speaker, "records-lost", SEVERITY_WARNING,
+                pool_printf(speaker->pool, "%s records were lost %s",
+                            count_text(process->lost[place]).text, places[place][0]),
+                places[place][1]);
+}
+
+static void add_damage(const struct speaker *speaker, const struct process *process)
+{
+    enum {
+        MAX_LISTED = 5
+    };
+    for (size_t i = 0; i < process->damage.count && i < MAX_LISTED; i++) {
+        const struct damage *damage = &process->damage.items[i];
+        const char *what =
+            damage->size ? pool_printf(speaker->pool,
+                                       "%s is damaged at offset %" PRIu64 ", and %s were skipped",
+                                       damage->file, damage->offset, bytes_text(damage->size).text)
+                         : pool_printf(speaker->pool, "%s is missing or unreadable", damage->file);
+        if (i + 1 == MAX_LISTED && process->damage.count > MAX_LISTED)
+            what = pool_printf(speaker->pool, "%s, as were %zu more places", what,
+                               process->damage.count - MAX_LISTED);
+        add(speaker, "recording-damaged", SEVERITY_WARNING, what, NULL);
+    }
+}
+
+static void add_end(const struct speaker *speaker, const struct process_total *row)
+{
+    const struct process *process = row->process;
+    if (process->end == END_CLEAN)
+        return;
+    const char *tail = process->tail_missing
+                           ? "; its rings are not here, so its last 100 ms of calls may be missing"
+                           : "";
+    const char *waiting = row->unconfirmed
+                              ? pool_printf(speaker->pool, ", and %s launches have no GPU record",
+                                            count_text(row->unconfirmed).text)
+                              : "";
+    if (process->end == END_RUNNING)
+        add(speaker, "still-running", SEVERITY_NOTE,
+            pool_printf(speaker->pool, "the process is still running%s%s", waiting, tail), NULL);
+    else
+        add(speaker, "unclean-end", SEVERITY_WARNING,
+            pool_printf(speaker->pool,
+                        "the process was killed, crashed or skipped its exit handlers%s%s", waiting,
+                        tail),
+            NULL);
+}
+
+static void add_window(const struct speaker *speaker, const struct process_total *row)
+{
+    const struct process *process = row->process;
+    if (process->rotated && process->window_start > process->start_time)
+        add(speaker, "window-rotated", SEVERITY_NOTE,
+            pool_printf(
+                speaker->pool,
+                "the disk cap deleted the first %s of the run; this report covers the last %s",
+                duration_text(process->window_start - process->start_time).text,
+                duration_text(process->end_time - process->window_start).text),
+            "Raise CUTRAIL_MAX_DISK to keep more.");
+
+    uint64_t lent_ns = 0, loans = 0;
+    VEC_EACH(gap, &process->gaps) {
+        if (gap->cause == COVERAGE_LENT) {
+            lent_ns += (gap->end ? gap->end : process->end_time) - gap->start;
+            loans++;
+        }
+    }
+    if (loans)
+        add(speaker, "cupti-lent", SEVERITY_NOTE,
+            pool_printf(speaker->pool,
+                        "CUPTI was lent to the job's own profiler for %s, so %s launches have no "
+                        "GPU times here",
+                        duration_text(lent_ns).text, count_text(row->lent_launches).text),
+            NULL);
+}
+
+static void add_unlinked(const struct speaker *speaker, const struct totals *totals)
+{
+    static const char *const causes[UNLINKED_REASON_COUNT] = {
+        [UNLINKED_BEFORE_WINDOW] = "they were launched before the trace begins",
+        [UNLINKED_LATE] = "their records came too long after their launches",
+        [UNLINKED_LAUNCH_LOST] = "their launches are among the lost records",
+        [UNLINKED_DEVICE_LAUNCH] = "the GPU launched them itself, and CUDA does not say from where",
+        [UNLINKED_NO_CORRELATION] = "CUPTI gave them no correlation ID",
+        [UNLINKED_NO_LAUNCH] = "no recorded call has their correlation ID",
+    };
+    for (size_t reason = 0; reason < UNLINKED_REASON_COUNT; reason++)
+        if (totals->unlinked_by_reason[reason])
+            add(speaker, "unlinked-operations", SEVERITY_NOTE,
+                pool_printf(speaker->pool, "%s GPU operations are unlinked (%s): %s",
+                            count_text(totals->unlinked_by_reason[reason]).text,
+                            unlinked_reason_name(reason), causes[reason]),
+                NULL);
+    if (totals->untimed)
+        add(speaker, "untimed-operations", SEVERITY_NOTE,
+            pool_printf(speaker->pool,
+                        "%s GPU operations have no times, most likely because they had not "
+                        "finished when their records were collected",
+                        count_text(totals->untimed).text),
+            NULL);
+}
+
+static void conclude(void *self, const struct totals *totals, finding_list *findings)
+{
+    struct pool *pool = self;
+    add_notes(pool, totals, findings);
+    VEC_EACH(row, &totals->processes) {
+        const struct process *process = row->process;
+        struct speaker speaker = {pool, findings, ""};
+        if (totals->processes.count > 1)
+            speaker.who = pool_printf(pool, "%s: ", process_label(process).text);
+        /* Launchers and their helpers touch CUDA only to count devices. */
+        if (row->calls || totals->processes.count == 1)
+            add_end(&speaker, row);
+        add_loss(&speaker, process);
+        add_damage(&speaker, process);
+        add_window(&speaker, row);
+    }
+    add_unlinked(&(struct speaker){pool, findings, ""}, totals);
+}
+
+struct detector coverage_detector(struct pool *pool)
+{
+    return (struct detector){{pool}, conclude};
+}

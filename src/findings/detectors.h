@@ -1,0 +1,7 @@
+/* The families of findings, one file each. analysis.c lists them. */
+#pragma once
+
+#include "findings/finding.h"
+
+/* What the recording itself lacks, and why. */
+struct detector coverage_detector(struct pool *pool);

@@ -1,0 +1,23 @@
+#include "findings/finding.h"
+
+const char *severity_name(enum severity severity)
+{
+    return (const char *[]){"error", "warning", "note"}[severity];
+}
+
+static bool outranks(const struct finding *a, const struct finding *b)
+{
+    return a->severity != b->severity ? a->severity < b->severity : a->time_ns > b->time_ns;
+}
+
+/* An insertion sort, because equals must keep the order in which their family gave them. */
+void findings_rank(finding_list *findings)
+{
+    for (size_t i = 1; i < findings->count; i++) {
+        struct finding moving = findings->items[i];
+        size_t place = i;
+        for (; place > 0 && outranks(&moving, &findings->items[place - 1]); place--)
+            findings->items[place] = findings->items[place - 1];
+        findings->items[place] = moving;
+    }
+}

@@ -1,0 +1,37 @@
+/* Findings: what is wrong, where, and what to try. docs/findings.md lists them. */
+#pragma once
+
+#include "findings/totals.h"
+
+enum severity {
+    SEVERITY_ERROR,
+    SEVERITY_WARNING,
+    SEVERITY_NOTE
+};
+
+enum {
+    FINDING_MAX_SOURCES = 4
+};
+
+/* Texts are constants or in the trace's pool. */
+struct finding {
+    const char *id;
+    enum severity severity;
+    const char *message; /* one plain sentence, with the evidence in numbers */
+    const char *advice;  /* what to try, or NULL */
+    uint64_t time_ns;    /* at stake, where that can be measured */
+    const struct source *sources[FINDING_MAX_SOURCES]; /* NULL ones are skipped */
+};
+
+typedef VEC(struct finding) finding_list;
+
+/* One family of findings. It watches the linked events, and speaks at the end. */
+struct detector {
+    struct link_sink sink;
+    void (*conclude)(void *self, const struct totals *totals, finding_list *findings);
+    void (*destroy)(void *self); /* may be NULL */
+};
+
+const char *severity_name(enum severity severity);
+/* Most harmful first. */
+void findings_rank(finding_list *findings);

@@ -1,0 +1,6 @@
+findings_sources = files(
+  'analysis.c',
+  'coverage.c',
+  'finding.c',
+  'totals.c',
+)

@@ -1,0 +1,219 @@
+#include "findings/totals.h"
+
+#include <string.h>
+
+#include "link/demangle.h"
+
+/* The row at `index`, adding zeroed rows up to it. */
+#define ROW(table, index)                                                                     \
+    ((__typeof__((table)->items))row_at(&(table)->items, &(table)->count, &(table)->capacity, \
+                                        index, sizeof *(table)->items))
+
+static void *row_at(void *items, size_t *count, size_t *capacity, size_t index, size_t size)
+{
+    if (index >= *capacity)
+        vec_grow(items, capacity, index + 1, size);
+    char *rows;
+    memcpy(&rows, items, sizeof rows);
+    if (index >= *count) {
+        memset(rows + *count * size, 0, (index + 1 - *count) * size);
+        *count = index + 1;
+    }
+    return rows + index * size;
+}
+
+void totals_init(struct totals *totals, struct pool *pool)
+{
+    *totals = (struct totals){.pool = pool};
+}
+
+void totals_finish(struct totals *totals)
+{
+    VEC_EACH(row, &totals->cudnn)
+        VEC_FINISH(&row->kernel_names);
+    VEC_FINISH(&totals->operators);
+    VEC_FINISH(&totals->sources);
+    VEC_FINISH(&totals->kernels);
+    VEC_FINISH(&totals->graphs);
+    VEC_FINISH(&totals->cudnn);
+    VEC_FINISH(&totals->processes);
+    map_finish(&totals->kernel_places);
+}
+
+static struct process_total *current_process(struct totals *totals)
+{
+    return &totals->processes.items[totals->processes.count - 1];
+}
+
+static struct graph_total *graph_row(struct totals *totals, const struct graph_site *site)
+{
+    struct graph_total *row = ROW(&totals->graphs, site->index);
+    row->site = site;
+    return row;
+}
+
+static struct cudnn_total *cudnn_row(struct totals *totals, const struct cudnn_choice *choice)
+{
+    struct cudnn_total *row = ROW(&totals->cudnn, choice->index);
+    row->choice = choice;
+    return row;
+}
+
+static struct kernel_total *kernel_row(struct totals *totals, const struct gpu_op *op)
+{
+    size_t place = map_get(&totals->kernel_places, (uintptr_t)op->name);
+    if (!place) {
+        VEC_PUSH(&totals->kernels, (struct kernel_total){.symbol = op->name,
+                                                         .name = demangle(totals->pool, op->name),
+                                                         .kind = op->kind});
+        place = totals->kernels.count;
+        map_put(&totals->kernel_places, (uintptr_t)op->name, place);
+    }
+    return &totals->kernels.items[place - 1];
+}
+
+static void add(struct work *work, const struct gpu_op *op)
+{
+    work->gpu_ops++;
+    work->time_ns += op->duration;
+}
+
+static void add_kernel_name(struct cudnn_total *row, const char *name)
+{
+    VEC_EACH(known, &row->kernel_names)
+        if (*known == name)
+            return;
+    VEC_PUSH(&row->kernel_names, name);
+}
+
+static void on_gpu_op(void *self, const struct linked_op *linked)
+{
+    struct totals *totals = self;
+    const struct gpu_op *op = linked->op;
+    const struct attribution *to = &linked->attribution;
+    add(&totals->work, op);
+    add(&current_process(totals)->work, op);
+    totals->untimed += !op->start;
+    totals->linked += linked->status == LINK_LINKED;
+    totals->inferred += linked->status == LINK_INFERRED;
+    totals->without_operator += linked->status == LINK_LINKED && !to->operator_path;
+    if (linked->status == LINK_UNLINKED) {
+        totals->unlinked++;
+        totals->unlinked_by_reason[linked->reason]++;
+    }
+
+    struct kernel_total *kernel = kernel_row(totals, op);
+    add(&kernel->work, op);
+    if (to->operator_path) {
+        struct operator_total *row = ROW(&totals->operators, to->operator_path->index);
+        row->path = to->operator_path;
+        add(&row->work, op);
+    }
+    if (to->source) {
+        struct source_total *row = ROW(&totals->sources, to->source->index);
+        row->source = to->source;
+        add(&row->work, op);
+    }
+    if (to->cudnn) {
+        struct cudnn_total *row = cudnn_row(totals, to->cudnn);
+        add(&row->work, op);
+        add_kernel_name(row, kernel->name);
+    }
+    if (linked->launch && linked->launch->graph)
+        add(&graph_row(totals, linked->launch->graph)->work, op);
+}
+
+static void on_call(void *self, const struct linked_call *linked)
+{
+    struct totals *totals = self;
+    enum call_kind kind = linked->call.kind;
+    current_process(totals)->calls++;
+    current_process(totals)->launch_calls += linked->submits;
+    if (kind == CALL_LIBRARY && linked->attribution.cudnn)
+        cudnn_row(totals, linked->attribution.cudnn)->calls++;
+    if (linked->graph && !linked->call.result) {
+        struct graph_total *row = graph_row(totals, linked->graph);
+        row->instantiations += kind == CALL_GRAPH_INSTANTIATE;
+        row->updates += kind == CALL_GRAPH_UPDATE;
+        row->replays += kind == CALL_GRAPH_LAUNCH && linked->submits;
+    }
+}
+
+static void on_launch_discovered(void *self, const struct linked_call *call)
+{
+    (void)call;
+    current_process(self)->launch_calls++;
+}
+
+static void on_unconfirmed(void *self, const struct linked_call *call)
+{
+    struct totals *totals = self;
+    struct process_total *row = current_process(totals);
+    totals->unconfirmed++;
+    row->unconfirmed++;
+    VEC_EACH(gap, &row->process->gaps)
+        row->lent_launches += gap->cause == COVERAGE_LENT && call->call.end >= gap->start &&
+                              (!gap->end || call->call.end < gap->end);
+}
+
+static void on_capture(void *self, const struct capture *capture)
+{
+    struct graph_total *row = graph_row(self, capture->begin.graph);
+    row->captures++;
+    row->invalidated += capture->state == CAPTURE_INVALIDATED;
+    row->unfinished += !capture->ended;
+    row->captured_launches += capture->launches;
+    row->capture_ns += capture->ended ? capture->end_time - capture->begin.call.start : 0;
+    row->streams = capture->streams > row->streams ? capture->streams : row->streams;
+    row->mode = capture->mode;
+}
+
+static void on_begin_process(void *self, const struct process *process)
+{
+    VEC_PUSH(&((struct totals *)self)->processes, (struct process_total){.process = process});
+}
+
+static void on_end_process(void *self, const struct process *process)
+{
+    ((struct totals *)self)->lost_records += process_lost_records(process);
+}
+
+struct link_sink totals_sink(struct totals *totals)
+{
+    return (struct link_sink){
+        .self = totals,
+        .begin_process = on_begin_process,
+        .call = on_call,
+        .launch_discovered = on_launch_discovered,
+        .gpu_op = on_gpu_op,
+        .unconfirmed = on_unconfirmed,
+        .capture = on_capture,
+        .end_process = on_end_process,
+    };
+}
+
+static int by_most_time(const void *left, const void *right)
+{
+    const struct work *a = left, *b = right;
+    return a->time_ns != b->time_ns ? COMPARE(b->time_ns, a->time_ns)
+                                    : COMPARE(b->gpu_ops, a->gpu_ops);
+}
+
+#define SORT_USED_ROWS(table, key)                          \
+    do {                                                    \
+        size_t used = 0;                                    \
+        for (size_t i = 0; i < (table)->count; i++)         \
+            if ((table)->items[i].key)                      \
+                (table)->items[used++] = (table)->items[i]; \
+        (table)->count = used;                              \
+        VEC_SORT(table, by_most_time);                      \
+    } while (0)
+
+void totals_conclude(struct totals *totals)
+{
+    SORT_USED_ROWS(&totals->operators, path);
+    SORT_USED_ROWS(&totals->sources, source);
+    SORT_USED_ROWS(&totals->kernels, name);
+    SORT_USED_ROWS(&totals->graphs, site);
+    SORT_USED_ROWS(&totals->cudnn, choice);
+}

@@ -1,0 +1,79 @@
+/* Adds a trace up: link accounting, and GPU time by operator, line, kernel, graph and cuDNN plan.
+ */
+#pragma once
+
+#include "base/pool.h"
+#include "link/linked.h"
+
+struct work {
+    uint64_t gpu_ops;
+    uint64_t time_ns;
+};
+
+/* Every row begins with its work, so that one comparison sorts any table. */
+struct operator_total {
+    struct work work;
+    const struct operator_path *path;
+};
+
+struct source_total {
+    struct work work;
+    const struct source *source;
+};
+
+struct kernel_total {
+    struct work work;
+    const char *symbol;
+    const char *name; /* demangled */
+    enum gpu_op_kind kind;
+};
+
+struct graph_total {
+    struct work work;
+    const struct graph_site *site;
+    uint64_t captures, invalidated, unfinished;
+    uint64_t captured_launches, capture_ns;
+    size_t streams; /* the most in one capture */
+    enum capture_mode mode;
+    uint64_t instantiations, updates, replays;
+};
+
+struct cudnn_total {
+    struct work work;
+    const struct cudnn_choice *choice;
+    uint64_t calls; /* into cuDNN, so a graph's replays add none */
+    text_list kernel_names;
+};
+
+struct process_total {
+    struct work work;
+    const struct process *process;
+    uint64_t calls, launch_calls;
+    uint64_t unconfirmed;
+    uint64_t lent_launches; /* of the unconfirmed: made while another profiler had CUPTI */
+};
+
+struct totals {
+    struct pool *pool;
+    struct work work;
+    uint64_t linked, inferred, unlinked, without_operator, unconfirmed, untimed;
+    uint64_t unlinked_by_reason[UNLINKED_REASON_COUNT];
+    uint64_t lost_records;
+
+    /* After totals_conclude: most time first, and without unused rows. */
+    VEC(struct operator_total) operators;
+    VEC(struct source_total) sources;
+    VEC(struct kernel_total) kernels;
+    VEC(struct graph_total) graphs;
+    VEC(struct cudnn_total) cudnn;
+    VEC(struct process_total) processes; /* in the trace's order */
+
+    struct map kernel_places;
+};
+
+void totals_init(struct totals *totals, struct pool *pool);
+void totals_finish(struct totals *totals);
+
+struct link_sink totals_sink(struct totals *totals);
+/* After the last process. */
+void totals_conclude(struct totals *totals);

@@ -1,0 +1,50 @@
+#include "link/attributor.h"
+
+#include "base/hash.h"
+
+struct known_context {
+    struct context context;
+    struct attribution attribution;
+};
+
+void attributor_init(struct attributor *attributor, struct pool *pool)
+{
+    *attributor = (struct attributor){.pool = pool, .operators.pool = pool, .sources.pool = pool};
+}
+
+void attributor_finish(struct attributor *attributor)
+{
+    operators_finish(&attributor->operators);
+    sources_finish(&attributor->sources);
+    map_finish(&attributor->by_context);
+    map_finish(&attributor->choices);
+}
+
+static const struct cudnn_choice *choice_of(struct attributor *attributor, const struct plan *plan)
+{
+    struct cudnn_choice *choice = map_get_pointer(&attributor->choices, (uintptr_t)plan);
+    if (plan && !choice) {
+        choice = pool_allocate(attributor->pool, sizeof *choice);
+        choice->index = attributor->choices.count;
+        choice->plan = plan;
+        cudnn_problem_parse(plan->problem_json, &choice->problem);
+        map_put_pointer(&attributor->choices, (uintptr_t)plan, choice);
+    }
+    return choice;
+}
+
+struct attribution attributor_get(struct attributor *attributor, const struct call *call)
+{
+    const struct context *context = &call->context;
+    uint64_t key = hash_bytes(context, sizeof *context);
+    struct known_context *known = map_get_pointer(&attributor->by_context, key);
+    if (!known || memcmp(&known->context, context, sizeof *context) != 0) {
+        known = known ? known : pool_allocate(attributor->pool, sizeof *known);
+        known->context = *context;
+        known->attribution = (struct attribution){operators_find(&attributor->operators, context),
+                                                  sources_find(&attributor->sources, context),
+                                                  choice_of(attributor, context->plan)};
+        map_put_pointer(&attributor->by_context, key, known);
+    }
+    return known->attribution;
+}

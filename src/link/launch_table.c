@@ -1,0 +1,77 @@
+#include "link/launch_table.h"
+
+#include "base/memory.h"
+
+enum {
+    RECENT_SLOTS = 1 << 16,
+    MAX_WAITING = 1 << 19
+};
+
+void launch_table_init(struct launch_table *table,
+                       void (*retired)(void *context, const struct launch *launch), void *context)
+{
+    *table = (struct launch_table){
+        .recent = memory_zeroed(RECENT_SLOTS * sizeof *table->recent),
+        .retired = retired,
+        .context = context,
+    };
+}
+
+void launch_table_finish(struct launch_table *table)
+{
+    for (size_t i = 0; i < table->waiting.count; i++)
+        table->retired(table->context,
+                       &table->waiting.items[(table->oldest_waiting + i) % table->waiting.count]);
+    for (size_t slot = 0; slot < RECENT_SLOTS; slot++)
+        if (table->recent[slot].call.call.correlation)
+            table->retired(table->context, &table->recent[slot]);
+    free(table->recent);
+    VEC_FINISH(&table->waiting);
+    map_finish(&table->waiting_places);
+}
+
+static void keep_waiting(struct launch_table *table, const struct launch *launch)
+{
+    size_t place = table->waiting.count;
+    if (place < MAX_WAITING) {
+        VEC_PUSH(&table->waiting, *launch);
+    } else {
+        place = table->oldest_waiting;
+        table->oldest_waiting = (place + 1) % MAX_WAITING;
+        struct launch *oldest = &table->waiting.items[place];
+        table->newest_retired = oldest->call.call.correlation;
+        if (map_get(&table->waiting_places, table->newest_retired) == place + 1)
+            map_remove(&table->waiting_places, table->newest_retired);
+        table->retired(table->context, oldest);
+        *oldest = *launch;
+    }
+    map_put(&table->waiting_places, launch->call.call.correlation, place + 1);
+}
+
+/* Nothing says how many records a graph launch will have, or whether an unknown call has any. */
+static bool may_get_records(const struct launch *launch)
+{
+    const struct linked_call *call = &launch->call;
+    if (call->call.kind == CALL_GRAPH_LAUNCH || call->call.kind == CALL_OTHER)
+        return call->call.correlation != 0;
+    return call->submits && !launch->confirmed;
+}
+
+struct launch *launch_table_add(struct launch_table *table, const struct linked_call *call)
+{
+    struct launch *slot = &table->recent[call->call.correlation % RECENT_SLOTS];
+    if (may_get_records(slot))
+        keep_waiting(table, slot);
+    slot->call = *call;
+    slot->confirmed = false;
+    return slot;
+}
+
+struct launch *launch_table_find(struct launch_table *table, uint64_t correlation)
+{
+    struct launch *slot = &table->recent[correlation % RECENT_SLOTS];
+    if (correlation && slot->call.call.correlation == correlation)
+        return slot;
+    uint64_t place = map_get(&table->waiting_places, correlation);
+    return place ? &table->waiting.items[place - 1] : NULL;
+}

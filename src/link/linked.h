@@ -1,0 +1,133 @@
+/* What the linker gives out: events that are joined to each other and to the program. */
+#pragma once
+
+#include "link/cudnn_problem.h"
+#include "read/process.h"
+
+/* Operators, sources and choices are unique within a linker and last as long as it does. Each has
+ * an index that counts from zero, for tables of totals. */
+
+enum operator_kind {
+    OPERATOR_FRAMEWORK,
+    OPERATOR_RANGE,
+    OPERATOR_LIBRARY,
+    OPERATOR_FUNCTION
+};
+
+struct operator_path {
+    size_t index;
+    enum operator_kind kind;
+    const char *name; /* the last of `names` */
+    size_t depth;
+    const char *const *names; /* outermost first */
+};
+
+struct source {
+    size_t index;
+    const char *file;
+    uint64_t line;
+};
+
+/* A cuDNN plan, interpreted. */
+struct cudnn_choice {
+    size_t index;
+    const struct plan *plan;
+    struct cudnn_problem problem;
+};
+
+/* Any member may be NULL. */
+struct attribution {
+    const struct operator_path *operator_path;
+    const struct source *source;
+    const struct cudnn_choice *cudnn;
+};
+
+enum capture_state {
+    CAPTURE_NONE,
+    CAPTURE_ACTIVE,
+    CAPTURE_INVALIDATED
+};
+enum capture_mode {
+    CAPTURE_GLOBAL,
+    CAPTURE_THREAD_LOCAL,
+    CAPTURE_RELAXED
+};
+
+/* Where an executable graph came from: the call that began its capture, else the one that
+ * instantiated it, else a launch. Graphs made at the same place share one. */
+struct graph_site {
+    size_t index;
+    const char *api;
+    struct context context;
+    struct attribution attribution;
+};
+
+struct linked_call {
+    struct call call;
+    struct attribution attribution;
+    enum capture_state capture;     /* of its stream, when it was made */
+    bool submits;                   /* it sent a kernel, copy, fill or graph to the GPU */
+    const struct graph_site *graph; /* that it captures into, or is about */
+};
+
+struct capture {
+    struct linked_call begin;
+    enum capture_mode mode;
+    enum capture_state state;
+    bool ended;
+    uint64_t end_time;
+    size_t streams; /* the origin and those that joined it */
+    uint64_t launches;
+    /* The first call that is known to have broken it. Without an API if none was seen. */
+    struct linked_call culprit;
+};
+
+enum link_status {
+    LINK_LINKED,
+    LINK_INFERRED,
+    LINK_UNLINKED
+};
+
+enum unlinked_reason {
+    UNLINKED_BEFORE_WINDOW,
+    UNLINKED_LATE,
+    UNLINKED_LAUNCH_LOST,
+    UNLINKED_DEVICE_LAUNCH,
+    UNLINKED_NO_CORRELATION,
+    UNLINKED_NO_LAUNCH,
+    UNLINKED_REASON_COUNT
+};
+
+struct linked_op {
+    const struct gpu_op *op;
+    enum link_status status;
+    enum unlinked_reason reason;      /* unless it is linked */
+    const struct linked_call *launch; /* if it is linked */
+    const struct linked_call *origin; /* of a graph node: the call that captured or added it */
+    struct attribution attribution;   /* the origin's for a graph node, else the launch's */
+};
+
+/* Any callback may be NULL. What they are given lasts only for the call, unless it says otherwise.
+ */
+struct link_sink {
+    void *self;
+    void (*begin_process)(void *self, const struct process *process);
+    void (*call)(void *self, const struct linked_call *call);
+    /* A call that the recorder's table lacks has turned out to be a launch. */
+    void (*launch_discovered)(void *self, const struct linked_call *call);
+    void (*gpu_op)(void *self, const struct linked_op *op);
+    /* A launch whose GPU record never came. */
+    void (*unconfirmed)(void *self, const struct linked_call *call);
+    /* A capture has ended, or the trace has ended with it open. */
+    void (*capture)(void *self, const struct capture *capture);
+    void (*span)(void *self, const struct span *span);
+    void (*end_process)(void *self, const struct process *process);
+};
+
+/* The spellings that reports and exports use. */
+const char *operator_kind_name(enum operator_kind kind);
+const char *unlinked_reason_name(enum unlinked_reason reason);
+const char *capture_mode_name(enum capture_mode mode);
+const char *capture_state_name(enum capture_state state);
+const char *gpu_op_kind_name(enum gpu_op_kind kind);
+const char *process_end_name(enum process_end end);

@@ -1,0 +1,181 @@
+#include "link/linker.h"
+
+#include "base/memory.h"
+#include "link/attributor.h"
+#include "link/captures.h"
+#include "link/early_ops.h"
+#include "link/graph_nodes.h"
+#include "link/launch_table.h"
+
+enum {
+    WINDOW_EDGE = 1 << 16
+};
+
+struct linker {
+    struct trace *trace;
+    struct attributor attributor;
+    struct graph_sites graph_sites;
+
+    /* Of the process that is being read. */
+    const struct process *process;
+    const struct link_sink *sinks;
+    size_t sink_count;
+    struct launch_table launches;
+    struct early_ops early_ops;
+    struct graph_nodes nodes;
+    struct captures captures;
+    uint64_t first_correlation;
+};
+
+#define NOTIFY(linker, event, argument)                         \
+    for (const struct link_sink *sink = (linker)->sinks;        \
+         sink < (linker)->sinks + (linker)->sink_count; sink++) \
+        if (sink->event)                                        \
+    sink->event(sink->self, argument)
+
+struct linker *linker_create(struct trace *trace)
+{
+    struct linker *linker = memory_zeroed(sizeof *linker);
+    linker->trace = trace;
+    attributor_init(&linker->attributor, &trace->pool);
+    linker->graph_sites.pool = &trace->pool;
+    return linker;
+}
+
+void linker_destroy(struct linker *linker)
+{
+    if (!linker)
+        return;
+    attributor_finish(&linker->attributor);
+    graph_sites_finish(&linker->graph_sites);
+    free(linker);
+}
+
+static void emit_linked(struct linker *linker, const struct gpu_op *op, struct launch *launch)
+{
+    struct linked_call *call = &launch->call;
+    if (!call->submits && !launch->confirmed) {
+        call->submits = true;
+        NOTIFY(linker, launch_discovered, call);
+    }
+    launch->confirmed = true;
+
+    struct linked_op linked = {op, LINK_LINKED, .launch = call, .attribution = call->attribution};
+    if (op->node) {
+        linked.origin = graph_nodes_find(&linker->nodes, op->node, call->call.start);
+        linked.attribution = linked.origin ? linked.origin->attribution : (struct attribution){0};
+    }
+    NOTIFY(linker, gpu_op, &linked);
+}
+
+static enum unlinked_reason why_unlinked(const struct linker *linker, const struct gpu_op *op)
+{
+    const struct process *process = linker->process;
+    if (!op->correlation)
+        return op->graph ? UNLINKED_DEVICE_LAUNCH : UNLINKED_NO_CORRELATION;
+    /* Threads return out of order, so the edge of the window is not sharp. */
+    if (process->rotated && op->correlation < linker->first_correlation + WINDOW_EDGE)
+        return UNLINKED_BEFORE_WINDOW;
+    if (process_lost_records(process) || process->damage.count || process->tail_missing)
+        return UNLINKED_LAUNCH_LOST;
+    return op->correlation <= linker->launches.newest_retired ? UNLINKED_LATE : UNLINKED_NO_LAUNCH;
+}
+
+static void emit_unlinked(void *self, const struct gpu_op *op)
+{
+    struct linker *linker = self;
+    struct linked_op unlinked = {op, LINK_UNLINKED, why_unlinked(linker, op)};
+    NOTIFY(linker, gpu_op, &unlinked);
+}
+
+static void on_gpu_op(void *self, const struct gpu_op *op)
+{
+    struct linker *linker = self;
+    struct launch *launch = launch_table_find(&linker->launches, op->correlation);
+    if (launch)
+        emit_linked(linker, op, launch);
+    else if (op->correlation)
+        early_ops_hold(&linker->early_ops, op);
+    else
+        emit_unlinked(linker, op);
+}
+
+static bool is_launch_kind(enum call_kind kind)
+{
+    return kind == CALL_KERNEL || kind == CALL_COPY || kind == CALL_FILL ||
+           kind == CALL_GRAPH_LAUNCH;
+}
+
+static void on_call(void *self, const struct call *call)
+{
+    struct linker *linker = self;
+    struct linked_call linked = {*call, attributor_get(&linker->attributor, call)};
+    bool launches = is_launch_kind(call->kind) && !call->result && !(call->flags & CALL_EMPTY);
+    captures_observe(&linker->captures, &linked, launches);
+    linked.submits = launches && linked.capture == CAPTURE_NONE && !call->unfinished;
+    NOTIFY(linker, call, &linked);
+
+    if (!call->correlation) {
+        if (linked.submits)
+            NOTIFY(linker, unconfirmed, &linked);
+        return;
+    }
+    if (!linker->first_correlation)
+        linker->first_correlation = call->correlation;
+    struct launch *launch = launch_table_add(&linker->launches, &linked);
+    for (struct gpu_op early; early_ops_take(&linker->early_ops, call->correlation, &early);)
+        emit_linked(linker, &early, launch);
+}
+
+static void on_retired(void *self, const struct launch *launch)
+{
+    struct linker *linker = self;
+    if (launch->call.submits && !launch->confirmed)
+        NOTIFY(linker, unconfirmed, &launch->call);
+}
+
+static void on_node(void *self, const struct node_origin *origin)
+{
+    struct linker *linker = self;
+    struct linked_call call = {origin->call, attributor_get(&linker->attributor, &origin->call),
+                               CAPTURE_ACTIVE};
+    graph_nodes_define(&linker->nodes, origin->node, origin->since, &call);
+}
+
+static void on_node_gone(void *self, uint64_t node)
+{
+    graph_nodes_forget(&((struct linker *)self)->nodes, node);
+}
+
+static void on_span(void *self, const struct span *span)
+{
+    NOTIFY((struct linker *)self, span, span);
+}
+
+static void on_capture(void *self, const struct capture *capture)
+{
+    NOTIFY((struct linker *)self, capture, capture);
+}
+
+void linker_run(struct linker *linker, struct process *process, const struct link_sink *sinks,
+                size_t sink_count)
+{
+    linker->process = process;
+    linker->sinks = sinks;
+    linker->sink_count = sink_count;
+    linker->first_correlation = 0;
+    linker->nodes = (struct graph_nodes){0};
+    launch_table_init(&linker->launches, on_retired, linker);
+    early_ops_init(&linker->early_ops, emit_unlinked, linker);
+    captures_init(&linker->captures, &linker->graph_sites, on_capture, linker);
+
+    NOTIFY(linker, begin_process, process);
+    struct event_sink events = {linker, on_call, on_gpu_op, on_node, on_node_gone, on_span};
+    process->read(linker->trace, process, &events);
+
+    early_ops_finish(&linker->early_ops);
+    launch_table_finish(&linker->launches);
+    captures_finish(&linker->captures);
+    graph_nodes_finish(&linker->nodes);
+    NOTIFY(linker, end_process, process);
+}

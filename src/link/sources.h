@@ -1,0 +1,15 @@
+/* The line of the user's own code behind a call. */
+#pragma once
+
+#include "base/pool.h"
+#include "link/linked.h"
+
+/* Zero it and set the pool. */
+struct sources {
+    struct pool *pool;
+    struct map by_place;
+};
+
+void sources_finish(struct sources *sources);
+/* NULL if no frame is the user's. */
+const struct source *sources_find(struct sources *sources, const struct context *context);

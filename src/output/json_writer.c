@@ -1,0 +1,149 @@
+#include "output/json_writer.h"
+
+#include "base/utf8.h"
+
+static void write_quoted(FILE *out, const char *text)
+{
+    putc_unlocked('"', out);
+    while (*text) {
+        const char *plain = text;
+        size_t length;
+        while ((unsigned char)*text >= ' ' && *text != '"' && *text != '\\' &&
+               (length = utf8_length(text)))
+            text += length;
+        fwrite_unlocked(plain, 1, text - plain, out);
+        unsigned char special = *text;
+        if (special == '"' || special == '\\')
+            fprintf(out, "\\%c", special);
+        else if (special)
+            fprintf(out, "\\u%04x", special < ' ' ? special : 0xfffd);
+        text += special != 0;
+    }
+    putc_unlocked('"', out);
+}
+
+static void new_line(const struct json_writer *json)
+{
+    putc_unlocked('\n', json->out);
+    for (unsigned i = 0; i < json->depth * 2; i++)
+        putc_unlocked(' ', json->out);
+}
+
+static void begin_value(struct json_writer *json, const char *key)
+{
+    if (json->has_items)
+        putc_unlocked(',', json->out);
+    if (json->depth && json->depth <= json->line_depth)
+        new_line(json);
+    else if (json->has_items)
+        putc_unlocked(' ', json->out);
+    json->has_items = true;
+    if (key) {
+        write_quoted(json->out, key);
+        fputs_unlocked(": ", json->out);
+    }
+}
+
+static void begin(struct json_writer *json, const char *key, char bracket)
+{
+    begin_value(json, key);
+    putc_unlocked(bracket, json->out);
+    json->depth++;
+    json->has_items = false;
+}
+
+static void end(struct json_writer *json, char bracket)
+{
+    if (json->depth-- <= json->line_depth && json->has_items)
+        new_line(json);
+    putc_unlocked(bracket, json->out);
+    json->has_items = true;
+    if (!json->depth)
+        putc_unlocked('\n', json->out);
+}
+
+void json_begin_object(struct json_writer *json, const char *key)
+{
+    begin(json, key, '{');
+}
+
+void json_end_object(struct json_writer *json)
+{
+    end(json, '}');
+}
+
+void json_begin_array(struct json_writer *json, const char *key)
+{
+    begin(json, key, '[');
+}
+
+void json_end_array(struct json_writer *json)
+{
+    end(json, ']');
+}
+
+void json_put_text(struct json_writer *json, const char *key, const char *text)
+{
+    begin_value(json, key);
+    if (text)
+        write_quoted(json->out, text);
+    else
+        fputs_unlocked("null", json->out);
+}
+
+void json_put_texts(struct json_writer *json, const char *key, const char *const *texts,
+                    size_t count)
+{
+    json_begin_array(json, key);
+    for (size_t i = 0; i < count; i++)
+        json_put_text(json, NULL, texts[i]);
+    json_end_array(json);
+}
+
+/* printf would take most of an export's time. */
+static void write_decimal(FILE *out, bool negative, uint64_t magnitude, unsigned decimals)
+{
+    char digits[32], *first = digits + sizeof digits;
+    for (unsigned place = 0; magnitude || place <= decimals; place++, magnitude /= 10) {
+        if (decimals && place == decimals)
+            *--first = '.';
+        *--first = (char)('0' + magnitude % 10);
+    }
+    if (negative)
+        *--first = '-';
+    fwrite_unlocked(first, 1, digits + sizeof digits - first, out);
+}
+
+static void put_scaled(struct json_writer *json, const char *key, int64_t number, unsigned decimals)
+{
+    begin_value(json, key);
+    write_decimal(json->out, number < 0, number < 0 ? -(uint64_t)number : (uint64_t)number,
+                  decimals);
+}
+
+void json_put_number(struct json_writer *json, const char *key, uint64_t number)
+{
+    begin_value(json, key);
+    write_decimal(json->out, false, number, 0);
+}
+
+void json_put_signed(struct json_writer *json, const char *key, int64_t number)
+{
+    put_scaled(json, key, number, 0);
+}
+
+void json_put_microseconds(struct json_writer *json, const char *key, int64_t nanoseconds)
+{
+    put_scaled(json, key, nanoseconds, 3);
+}
+
+void json_put_bool(struct json_writer *json, const char *key, bool value)
+{
+    json_put_raw(json, key, value ? "true" : "false");
+}
+
+void json_put_raw(struct json_writer *json, const char *key, const char *value)
+{
+    begin_value(json, key);
+    fputs_unlocked(value, json->out);
+}

@@ -1,0 +1,10 @@
+output_sources = files(
+  'describe.c',
+  'json_report.c',
+  'json_writer.c',
+  'kineto_export.c',
+  'output_file.c',
+  'terminal.c',
+  'text_report.c',
+  'text_tables.c',
+)

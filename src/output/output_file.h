@@ -1,0 +1,17 @@
+/* A file that appears under its name only once it is whole. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+
+struct output_file {
+    FILE *stream;
+    const char *path;
+    char *temporary; /* NULL when writing straight to standard output, a pipe or a device */
+};
+
+/* "-" is standard output. */
+bool output_file_open(struct output_file *file, const char *path, struct error *error);
+/* On failure, whatever was at the path is left as it was. */
+bool output_file_commit(struct output_file *file, struct error *error);

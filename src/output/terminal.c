@@ -1,0 +1,119 @@
+#include "output/terminal.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/utf8.h"
+
+enum {
+    MIN_ROOM = 24
+};
+
+static const char ellipsis[] = "...";
+
+static size_t character_size(const char *text)
+{
+    size_t size = utf8_length(text);
+    return size ? size : 1;
+}
+
+static size_t columns_in(const char *text, size_t size)
+{
+    size_t columns = 0;
+    for (const char *end = text + size; text < end; text += character_size(text))
+        columns++;
+    return columns;
+}
+
+static const char *skip_columns(const char *text, size_t columns)
+{
+    for (; columns && *text; columns--)
+        text += character_size(text);
+    return text;
+}
+
+static void put_safely(struct terminal *terminal, const char *text, size_t size)
+{
+    for (const char *end = text + size; text < end; text += character_size(text)) {
+        unsigned char lead = text[0];
+        bool control =
+            lead < ' ' || lead == 0x7f || (lead == 0xc2 && (unsigned char)text[1] < 0xa0);
+        if (control || !utf8_length(text))
+            putc('?', terminal->out);
+        else
+            fwrite(text, 1, utf8_length(text), terminal->out);
+        terminal->column++;
+    }
+}
+
+void terminal_put(struct terminal *terminal, enum emphasis emphasis, const char *text)
+{
+    static const char *const codes[] = {
+        [BOLD] = "1", [DIM] = "2", [RED] = "1;31", [YELLOW] = "1;33"};
+    bool coloured = terminal->style.colour && emphasis != PLAIN;
+    if (coloured)
+        fprintf(terminal->out, "\033[%sm", codes[emphasis]);
+    put_safely(terminal, text, strlen(text));
+    if (coloured)
+        fputs("\033[0m", terminal->out);
+}
+
+void terminal_printf(struct terminal *terminal, enum emphasis emphasis, const char *format, ...)
+{
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length >= 0) {
+        terminal_put(terminal, emphasis, text);
+        free(text);
+    }
+}
+
+void terminal_end_line(struct terminal *terminal)
+{
+    putc('\n', terminal->out);
+    terminal->column = 0;
+}
+
+/* How many columns must go, or zero. */
+static size_t overflow(const struct terminal *terminal, const char *text)
+{
+    size_t width = terminal->style.width, columns = columns_in(text, strlen(text));
+    size_t room = width > terminal->column + MIN_ROOM ? width - terminal->column : MIN_ROOM;
+    return terminal->style.all_rows || columns <= room ? 0 : columns - room + strlen(ellipsis);
+}
+
+void terminal_line_cut_at_end(struct terminal *terminal, const char *text)
+{
+    size_t cut = overflow(terminal, text);
+    put_safely(terminal, text, skip_columns(text, columns_in(text, strlen(text)) - cut) - text);
+    terminal_put(terminal, PLAIN, cut ? ellipsis : "");
+    terminal_end_line(terminal);
+}
+
+void terminal_line_cut_at_start(struct terminal *terminal, const char *text)
+{
+    size_t cut = overflow(terminal, text);
+    terminal_put(terminal, PLAIN, cut ? ellipsis : "");
+    terminal_put(terminal, PLAIN, skip_columns(text, cut));
+    terminal_end_line(terminal);
+}
+
+void terminal_line_wrapped(struct terminal *terminal, unsigned indent, const char *text)
+{
+    for (bool first = true; *text; first = false) {
+        size_t size = strcspn(text, " ");
+        if (terminal->column > indent &&
+            terminal->column + 1 + columns_in(text, size) > terminal->style.width) {
+            terminal_end_line(terminal);
+            terminal_printf(terminal, PLAIN, "%*s", (int)indent, "");
+        } else if (!first) {
+            terminal_put(terminal, PLAIN, " ");
+        }
+        put_safely(terminal, text, size);
+        text += size + strspn(text + size, " ");
+    }
+    terminal_end_line(terminal);
+}

@@ -1,0 +1,53 @@
+#include "read/process.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/memory.h"
+
+struct process *process_create(const char *path)
+{
+    struct process *process = memory_zeroed(sizeof *process);
+    *process = (struct process){
+        .path = path,
+        .level = LEVEL_FULL,
+        .host = "",
+        .run_id = "",
+        .working_directory = "",
+        .recorder_version = "",
+        .driver_cuda_version = "",
+        .ring_prefix = "",
+    };
+    return process;
+}
+
+void process_destroy(struct process *process)
+{
+    if (!process)
+        return;
+    VEC_FINISH(&process->command);
+    VEC_FINISH(&process->environment);
+    VEC_FINISH(&process->libraries);
+    VEC_FINISH(&process->devices);
+    VEC_FINISH(&process->notes);
+    VEC_FINISH(&process->damage);
+    VEC_FINISH(&process->gaps);
+    VEC_FINISH(&process->threads);
+    free(process);
+}
+
+uint64_t process_lost_records(const struct process *process)
+{
+    uint64_t total = 0;
+    for (size_t place = 0; place < LOSS_PLACE_COUNT; place++)
+        total += process->lost[place];
+    return total;
+}
+
+struct short_text process_label(const struct process *process)
+{
+    struct short_text label;
+    snprintf(label.text, sizeof label.text, "%s %" PRIu64, process->has_rank ? "rank" : "pid",
+             process->has_rank ? process->rank : process->pid);
+    return label;
+}

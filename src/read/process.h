@@ -1,0 +1,83 @@
+/* What is known about one recorded process, apart from its events. Texts are in the trace's pool.
+ */
+#pragma once
+
+#include "base/units.h"
+#include "base/vec.h"
+#include "read/events.h"
+
+enum process_end {
+    END_CLEAN,
+    END_UNCLEAN,
+    END_RUNNING
+};
+
+struct library {
+    const char *name, *version, *path, *build_id;
+};
+
+struct device {
+    uint64_t index;
+    const char *name, *uuid;
+    uint64_t memory_bytes, compute_major, compute_minor, multiprocessors;
+};
+
+struct note {
+    enum note_topic topic;
+    const char *text;
+};
+
+struct damage {
+    const char *file;
+    uint64_t offset, size;
+};
+
+/* A time during which GPU records were not collected. */
+struct coverage_gap {
+    uint64_t start, end; /* `end` is zero if it lasted to the end of the trace */
+    enum coverage cause;
+};
+
+struct thread_name {
+    uint64_t thread;
+    const char *name;
+};
+
+typedef VEC(const char *) text_list;
+
+struct trace;
+
+struct process {
+    const char *path; /* what it is read from */
+    /* Streams the events, and fills in the members that only they can tell. */
+    void (*read)(struct trace *trace, struct process *process, const struct event_sink *sink);
+
+    uint64_t pid, parent_pid;
+    bool has_rank;
+    uint64_t rank, world_size;
+    enum level level;
+    enum process_end end;
+    uint64_t start_time, end_time;
+    /* Empty if unknown. */
+    const char *host, *run_id, *working_directory, *recorder_version, *driver_cuda_version;
+    const char *ring_prefix;
+    text_list command, environment;
+    VEC(struct library) libraries;
+    VEC(struct device) devices;
+    VEC(struct note) notes;
+
+    /* These are complete only once the events have been read. */
+    bool rotated;          /* the disk cap has deleted its oldest events */
+    uint64_t window_start; /* the earliest call on record */
+    bool tail_missing;     /* it did not end cleanly, and its rings could not be found */
+    uint64_t lost[LOSS_PLACE_COUNT];
+    VEC(struct damage) damage;
+    VEC(struct coverage_gap) gaps;
+    VEC(struct thread_name) threads;
+};
+
+struct process *process_create(const char *path);
+void process_destroy(struct process *process);
+uint64_t process_lost_records(const struct process *process);
+/* "rank 3", or "pid 1234" for a process without one. */
+struct short_text process_label(const struct process *process);

@@ -1,0 +1,163 @@
+#include "read/recording.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "format/ring_file.h"
+#include "read/block_file.h"
+#include "read/folder.h"
+#include "read/head_records.h"
+#include "read/recording_events.h"
+
+enum {
+    MISSED_HEARTBEATS = 5
+};
+
+bool recording_owns_file(const char *path)
+{
+    struct block_file file;
+    enum file_status status = block_file_open(&file, path, NULL);
+    block_file_close(&file);
+    return status == FILE_USABLE || status == FILE_NEWER;
+}
+
+static bool refuse_newer(const struct block_file *file, struct error *error)
+{
+    return fail(error,
+                "%s: recorded in format %u, newer than the %d that this cutrail reads; "
+                "upgrade cutrail",
+                file->path, file->version, FORMAT_VERSION);
+}
+
+static bool read_head(struct trace *trace, struct process *process, const char *path,
+                      struct error *error)
+{
+    struct block_file file;
+    enum file_status status = block_file_open(&file, path, process);
+    int cause = errno;
+    struct record record;
+    while (block_file_next(&file))
+        while (block_decoder_next(file.decoder, &record))
+            head_record_apply(&trace->pool, process, &record);
+    block_file_close(&file);
+
+    if (status == FILE_NEWER)
+        return refuse_newer(&file, error);
+    if (status == FILE_UNREADABLE)
+        return fail(error, "%s: %s", path, strerror(cause));
+    if (status == FILE_EMPTY)
+        VEC_PUSH(&process->damage, (struct damage){path, 0, 0});
+    return true;
+}
+
+/* On its own host a process is alive exactly while it holds its rings' locks. */
+static bool is_running(struct trace *trace, const struct process *process, const char *head_path)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    bool rings_are_private = false;
+    VEC_EACH(note, &process->notes)
+        rings_are_private |= note->topic == NOTE_RINGS;
+    if (text_equal(host, process->host) && !rings_are_private)
+        return ring_file_has_owner(
+            pool_printf(&trace->pool, "%s0" RING_FILE_SUFFIX, process->ring_prefix));
+
+    struct stat status;
+    return stat(head_path, &status) == 0 &&
+           time(NULL) - status.st_mtime < MISSED_HEARTBEATS * HEARTBEAT_SECONDS;
+}
+
+static void find_end(struct trace *trace, struct process *process, const char *head_path,
+                     const text_list *segments)
+{
+    if (process->end == END_CLEAN)
+        return;
+    uint64_t last = 0;
+    if (process->start_time && is_running(trace, process, head_path)) {
+        process->end = END_RUNNING;
+        last = ((uint64_t)time(NULL) + 1) * 1000000000;
+    } else if (segments->count) {
+        struct block_file file;
+        block_file_open(&file, segments->items[segments->count - 1], process);
+        last = block_file_last_time(&file);
+        block_file_close(&file);
+    }
+    /* With its head destroyed, a process still belongs to the run of its segments. */
+    process->start_time = process->start_time ? process->start_time : last;
+    process->end_time = last > process->start_time ? last : process->start_time;
+}
+
+static bool check_segments(const text_list *segments, struct error *error)
+{
+    VEC_EACH(path, segments) {
+        struct block_file file;
+        enum file_status status = block_file_open(&file, *path, NULL);
+        block_file_close(&file);
+        if (status == FILE_NEWER)
+            return refuse_newer(&file, error);
+    }
+    return true;
+}
+
+/* A folder with nothing readable in it is passed over, with the cause in `damage`. */
+static bool add_process(struct trace *trace, const char *folder, const char *head_path,
+                        struct error *damage, struct error *error)
+{
+    struct process *process = process_create(folder);
+    process->read = recording_events_read;
+    process->end = END_UNCLEAN;
+    text_list segments = folder_list(&trace->pool, folder, SEGMENT_PREFIX, SEGMENT_SUFFIX);
+    bool usable = read_head(trace, process, head_path, error) && check_segments(&segments, error);
+    if (usable)
+        find_end(trace, process, head_path, &segments);
+    VEC_FINISH(&segments);
+    if (usable && process->start_time) {
+        VEC_PUSH(&trace->processes, process);
+        return true;
+    }
+    if (usable)
+        fail(damage, "%s: empty, damaged, or not written by cutrail", head_path);
+    process_destroy(process);
+    return usable;
+}
+
+/* Paths overlap when a pattern such as cutrail-* matches a link to another of its matches. */
+static bool is_added(struct trace *trace, const char *folder)
+{
+    VEC_EACH(process, &trace->processes)
+        if (text_equal(path_base((*process)->path), path_base(folder)))
+            return true;
+    return false;
+}
+
+bool recording_add(struct trace *trace, const char *folder, struct error *error)
+{
+    char resolved[PATH_MAX];
+    if (!realpath(folder, resolved) || access(resolved, R_OK | X_OK) != 0)
+        return fail(error, "%s: %s", folder, strerror(errno));
+    text_list candidates = folder_list(&trace->pool, resolved, "", "");
+    struct error reason;
+    fail(&reason,
+         candidates.count ? "%s: not a cutrail recording: no subfolder has a " HEAD_FILE_NAME
+                          : "%s: the folder is empty; a job is recorded only once it calls CUDA",
+         folder);
+    VEC_PUSH(&candidates, pool_text(&trace->pool, resolved));
+
+    bool usable = true, found = false;
+    VEC_EACH(candidate, &candidates) {
+        const char *head_path = pool_printf(&trace->pool, "%s/" HEAD_FILE_NAME, *candidate);
+        if (!usable || access(head_path, F_OK) != 0)
+            continue;
+        if (!is_added(trace, *candidate))
+            usable = add_process(trace, *candidate, head_path, &reason, error);
+        found |= is_added(trace, *candidate);
+    }
+    VEC_FINISH(&candidates);
+    if (usable && !found)
+        *error = reason;
+    return usable && found;
+}

@@ -1,0 +1,301 @@
+#include "read/recording_events.h"
+
+#include "base/text.h"
+#include "format/ring_file.h"
+#include "read/block_file.h"
+#include "read/dictionary.h"
+#include "read/folder.h"
+#include "read/head_records.h"
+
+enum {
+    /* Calls return out of order by far less than this. A longer step back is a new numbering. */
+    REORDER_LIMIT = 1 << 24,
+    MAX_THREAD_NAMES = 4096,
+};
+
+struct ring_copy {
+    struct bytes memory;
+    struct ring_header *ring;
+};
+
+struct reader {
+    struct trace *trace;
+    struct process *process;
+    const struct event_sink *sink;
+    struct dictionary dictionary;
+    uint64_t newest_correlation;
+    struct map watermarks; /* by ring */
+    VEC(struct ring_copy) rings;
+};
+
+/* CUPTI's IDs have 32 bits, and a long job uses them up. This picks the nearest wider one. */
+static uint64_t widen(const struct reader *reader, uint64_t id)
+{
+    uint64_t newest = reader->newest_correlation;
+    int64_t step = (int32_t)((uint32_t)id - (uint32_t)newest);
+    return !id || !newest || (step < 0 && (uint64_t)-step >= newest) ? id : newest + step;
+}
+
+static uint64_t widen_for_call(struct reader *reader, uint64_t id)
+{
+    uint64_t wide = widen(reader, id);
+    if (wide && wide + REORDER_LIMIT < reader->newest_correlation)
+        wide += UINT64_C(1) << 32;
+    if (wide > reader->newest_correlation)
+        reader->newest_correlation = wide;
+    return wide;
+}
+
+static void send_call(struct reader *reader, const struct call_record *body, bool unfinished)
+{
+    struct call call = {
+        .start = body->end - body->duration,
+        .end = body->end,
+        .thread = body->thread,
+        .api = dictionary_name(&reader->dictionary, body->api),
+        .kind = body->kind < CALL_KIND_COUNT ? (enum call_kind)body->kind : CALL_OTHER,
+        .flags = (unsigned)body->flags,
+        .correlation = widen_for_call(reader, body->correlation),
+        .result = (uint32_t)body->result,
+        .unfinished = unfinished,
+        .stream = body->stream,
+        .object = body->object,
+        .other = body->other,
+        .amount = body->amount,
+        .context = dictionary_context(&reader->dictionary, &body->context),
+        .sequence = body->context.sequence,
+    };
+    if (!reader->process->window_start)
+        reader->process->window_start = call.start;
+    reader->sink->call(reader->sink->self, &call);
+}
+
+static void send_gpu_op(struct reader *reader, const struct record *record)
+{
+    struct gpu_op_record body;
+    record_read(record, &body, sizeof body);
+    struct gpu_op op = {
+        .start = body.start,
+        .duration = body.duration,
+        .kind = body.kind >= GPU_KERNEL && body.kind <= GPU_GRAPH ? (enum gpu_op_kind)body.kind
+                                                                  : GPU_KERNEL,
+        .name = dictionary_name(&reader->dictionary, body.name),
+        .correlation = widen(reader, body.correlation),
+        .device = (uint32_t)body.device,
+        .context = (uint32_t)body.context,
+        .stream = (uint32_t)body.stream,
+        .graph = (uint32_t)body.graph,
+        .node = body.node & ~NODE_ID_FLAG,
+        .bytes = body.bytes,
+        .grid = body.grid,
+        .block = body.block,
+        .registers = (uint32_t)body.registers,
+    };
+    reader->sink->gpu_op(reader->sink->self, &op);
+}
+
+static void send_node(struct reader *reader, const struct record *record)
+{
+    struct node_record body;
+    record_read(record, &body, sizeof body);
+    struct node_origin origin = {
+        body.id & ~NODE_ID_FLAG,
+        body.since,
+        {
+            .start = body.start,
+            .end = body.start,
+            .thread = body.thread,
+            .api = dictionary_name(&reader->dictionary, body.api),
+            .correlation = widen(reader, body.correlation),
+            .context = dictionary_context(&reader->dictionary, &body.context),
+            .sequence = body.context.sequence,
+        },
+    };
+    reader->sink->node(reader->sink->self, &origin);
+}
+
+static void send_span(struct reader *reader, const struct record *record)
+{
+    struct span_record body;
+    record_read(record, &body, sizeof body);
+    struct span span = {
+        .start = body.end - body.duration,
+        .end = body.end,
+        .thread = body.thread,
+        .range = dictionary_get(&reader->dictionary, RECORD_RANGE, body.range),
+        .sequence = body.sequence,
+        .framework_id = body.framework_id,
+        .details = record->blob_size ? record->blob : NULL,
+        .details_size = record->blob_size,
+    };
+    if (span.range)
+        reader->sink->span(reader->sink->self, &span);
+}
+
+static void note_coverage(struct process *process, const struct record *record)
+{
+    struct coverage_record body;
+    record_read(record, &body, sizeof body);
+    struct coverage_gap *last =
+        process->gaps.count ? &process->gaps.items[process->gaps.count - 1] : NULL;
+    if (last && !last->end)
+        last->end = body.time;
+    if (body.coverage != COVERAGE_ON)
+        VEC_PUSH(&process->gaps, (struct coverage_gap){body.time, 0, (enum coverage)body.coverage});
+}
+
+static void take_bookkeeping(struct reader *reader, const struct record *record)
+{
+    struct process *process = reader->process;
+    if (record->type == RECORD_WATERMARK) {
+        struct watermark_record mark;
+        record_read(record, &mark, sizeof mark);
+        map_put(&reader->watermarks, mark.ring, mark.position);
+    } else if (record->type == RECORD_LOSS) {
+        struct loss_record loss;
+        record_read(record, &loss, sizeof loss);
+        process->lost[loss.place < LOSS_PLACE_COUNT ? loss.place : 0] += loss.count;
+    } else if (record->type == RECORD_COVERAGE) {
+        note_coverage(process, record);
+    } else if (record->type == RECORD_THREAD && process->threads.count < MAX_THREAD_NAMES) {
+        struct thread_record thread;
+        record_read(record, &thread, sizeof thread);
+        VEC_PUSH(&process->threads,
+                 (struct thread_name){thread.thread, blob_text(&reader->trace->pool, record, 0)});
+    } else if (record_schema(record->type)->role == ROLE_HEAD) {
+        head_record_apply(&reader->trace->pool, process, record);
+    } else {
+        dictionary_define(&reader->dictionary, record);
+    }
+}
+
+static void take(struct reader *reader, const struct record *record)
+{
+    struct call_record call;
+    struct forget_record forget;
+    switch (record->type) {
+    case RECORD_CALL:
+        record_read(record, &call, sizeof call);
+        send_call(reader, &call, false);
+        break;
+    case RECORD_GPU_OP:
+        send_gpu_op(reader, record);
+        break;
+    case RECORD_NODE:
+        send_node(reader, record);
+        break;
+    case RECORD_SPAN:
+        send_span(reader, record);
+        break;
+    case RECORD_FORGET:
+        record_read(record, &forget, sizeof forget);
+        if (forget.id & NODE_ID_FLAG)
+            reader->sink->node_gone(reader->sink->self, forget.id & ~NODE_ID_FLAG);
+        break;
+    default:
+        take_bookkeeping(reader, record);
+    }
+}
+
+static void read_segments(struct reader *reader)
+{
+    struct process *process = reader->process;
+    text_list segments =
+        folder_list(&reader->trace->pool, process->path, SEGMENT_PREFIX, SEGMENT_SUFFIX);
+    uint64_t expected = 0;
+    VEC_EACH(path, &segments) {
+        uint64_t number = strtoull(path_base(*path) + strlen(SEGMENT_PREFIX), NULL, 10);
+        if (number != expected && expected)
+            VEC_PUSH(&process->damage,
+                     (struct damage){pool_printf(&reader->trace->pool, "%s/" SEGMENT_NAME_FORMAT,
+                                                 process->path, (unsigned)expected)});
+        process->rotated |= number && !expected;
+        expected = number + 1;
+
+        struct block_file file;
+        /* A running process may have deleted it since we listed it. */
+        if (block_file_open(&file, *path, process) == FILE_UNREADABLE)
+            VEC_PUSH(&process->damage, (struct damage){*path});
+        struct record record;
+        while (block_file_next(&file))
+            while (block_decoder_next(file.decoder, &record))
+                take(reader, &record);
+        block_file_close(&file);
+    }
+    VEC_FINISH(&segments);
+}
+
+static void copy_rings_in(struct reader *reader, const char *folder, const char *prefix)
+{
+    text_list paths = folder_list(&reader->trace->pool, folder, prefix, RING_FILE_SUFFIX);
+    VEC_EACH(path, &paths) {
+        struct ring_copy copy = {0};
+        copy.ring = ring_file_snapshot(*path, &copy.memory);
+        VEC_EACH(known, &reader->rings)
+            if (copy.ring && known->ring->index == copy.ring->index)
+                copy.ring = NULL;
+        if (copy.ring)
+            VEC_PUSH(&reader->rings, copy);
+        else
+            bytes_finish(&copy.memory);
+    }
+    VEC_FINISH(&paths);
+}
+
+/* Rings are on tmpfs until a later process moves them into the recording. */
+static void copy_rings(struct reader *reader)
+{
+    const char *prefix = reader->process->ring_prefix, *name = path_base(prefix);
+    if (text_starts_with(name, RING_FILE_PREFIX))
+        copy_rings_in(reader, pool_intern(&reader->trace->pool, prefix, name - prefix), name);
+    copy_rings_in(reader, reader->process->path, RING_FILE_PREFIX);
+    reader->process->tail_missing = !reader->rings.count;
+}
+
+static void read_rings(struct reader *reader)
+{
+    VEC(struct ring_cursor) cursors = {0};
+    VEC_EACH(copy, &reader->rings) {
+        struct ring_cursor cursor = ring_unread(copy->ring);
+        uint64_t written = map_get(&reader->watermarks, copy->ring->index);
+        if (written > cursor.position)
+            cursor.position = written < cursor.end ? written : cursor.end;
+        VEC_PUSH(&cursors, cursor);
+        reader->process->lost[LOSS_RING] += copy->ring->dropped - copy->ring->dropped_reported;
+    }
+    reader->dictionary.name_frames = true;
+    for (struct record record; ring_merge_next(cursors.items, cursors.count, UINT64_MAX, &record);)
+        take(reader, &record);
+    VEC_EACH(cursor, &cursors)
+        if (cursor->damaged)
+            VEC_PUSH(&reader->process->damage, (struct damage){reader->process->ring_prefix});
+    VEC_FINISH(&cursors);
+}
+
+static void send_open_calls(struct reader *reader, struct ring_header *ring)
+{
+    /* If the writer got past our copy, the calls that the copy shows as open have returned. */
+    if (map_get(&reader->watermarks, ring->index) > ring->head)
+        return;
+    struct call_record calls[RING_OPEN_CALLS];
+    for (unsigned depth = ring_read_open_calls(ring, calls); depth-- > 0;)
+        send_call(reader, &calls[depth], true);
+}
+
+/* The rings are copied first. Whatever leaves them after that is in a segment by then. */
+void recording_events_read(struct trace *trace, struct process *process,
+                           const struct event_sink *sink)
+{
+    struct reader reader = {trace, process, sink, {&trace->pool}};
+    if (process->end != END_CLEAN)
+        copy_rings(&reader);
+    read_segments(&reader);
+    read_rings(&reader);
+    VEC_EACH(copy, &reader.rings) {
+        send_open_calls(&reader, copy->ring);
+        bytes_finish(&copy->memory);
+    }
+    VEC_FINISH(&reader.rings);
+    map_finish(&reader.watermarks);
+    dictionary_finish(&reader.dictionary);
+}

@@ -1,0 +1,30 @@
+/* A trace: the processes of one run, found under the paths that the user gave. */
+#pragma once
+
+#include "base/error.h"
+#include "base/pool.h"
+#include "read/process.h"
+
+struct run {
+    size_t number; /* from 1, oldest first */
+    const char *id;
+    uint64_t start_time, end_time;
+    size_t process_count;
+};
+
+struct trace_selection {
+    size_t run_number;  /* zero for the newest */
+    const char *run_id; /* if set, only processes with this ID count */
+};
+
+struct trace {
+    struct pool pool;
+    VEC(struct process *) processes; /* by rank, then by start */
+    struct run run;
+    VEC(struct run) other_runs;
+};
+
+/* NULL, with the cause in `error`, if any path is unusable. */
+struct trace *trace_open(const char *const *paths, size_t count, struct trace_selection selection,
+                         struct error *error);
+void trace_close(struct trace *trace);
