@@ -1,4 +1,6 @@
+subdir('context')
 subdir('cudnn')
 subdir('python')
 subdir('sim/libraries')
 subdir('sim')
+subdir('torch')
