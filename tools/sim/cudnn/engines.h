@@ -26,7 +26,7 @@ struct knob {
 /* An engine with one choice of knobs, or a legacy algorithm. */
 struct engine {
     enum operation operation;
-    size_t width; /* of the elements that it takes, in bytes; 0 for any */
+    unsigned width; /* of the elements that it takes, in bytes; 0 for any */
     int index;
     enum technique technique;
     double speed; /* 1 is the best that the device can do */
