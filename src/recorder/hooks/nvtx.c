@@ -1,6 +1,5 @@
 #include "recorder/hooks/nvtx.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -292,18 +291,9 @@ InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table)
     return 1;
 }
 
-/* NVTX falls back on a preloaded tool that has this symbol, but only if the variable is unset. */
-static bool rival_is_preloaded(void)
-{
-    bool found = dlsym(RTLD_DEFAULT, "InitializeInjectionNvtx2Preinject");
-    dlerror();
-    return found;
-}
-
 void nvtx_offer(const char *library)
 {
-    if (!rival_is_preloaded())
-        environment_default(INJECTION_VARIABLE, library);
+    environment_default(INJECTION_VARIABLE, library);
 }
 
 void nvtx_note_rival(const char *library)
@@ -312,6 +302,4 @@ void nvtx_note_rival(const char *library)
     if (injected && !text_equal(path_base(injected), path_base(library)))
         note(NOTE_NVTX, "no NVTX ranges: they are left to the tool in %s (%s)", INJECTION_VARIABLE,
              injected);
-    else if (!injected && rival_is_preloaded())
-        note(NOTE_NVTX, "no NVTX ranges: they are left to another preloaded tool");
 }
