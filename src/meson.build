@@ -14,6 +14,8 @@ command_deps = [
   format_dep,
   m_dep,
   dependency('jansson'),
+  dependency('libdw'),
+  dependency('libelf'),
   cc.find_library('iberty', static: true, has_headers: 'libiberty/demangle.h'),
 ]
 

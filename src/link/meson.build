@@ -3,6 +3,7 @@ link_sources = files(
   'attributor.c',
   'captures.c',
   'cudnn_problem.c',
+  'debug_lines.c',
   'demangle.c',
   'early_ops.c',
   'graph_nodes.c',
@@ -10,5 +11,6 @@ link_sources = files(
   'linked.c',
   'linker.c',
   'operators.c',
+  'ownership.c',
   'sources.c',
 )

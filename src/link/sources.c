@@ -1,10 +1,15 @@
 #include "link/sources.h"
 
-#include <string.h>
+#include "base/text.h"
+#include "link/ownership.h"
+
+#define DEVICE_STUB "__device_stub__"
 
 void sources_finish(struct sources *sources)
 {
     map_finish(&sources->by_place);
+    map_finish(&sources->owners);
+    debug_lines_finish(&sources->debug_lines);
 }
 
 static const struct source *source_at(struct sources *sources, const char *file, uint64_t line)
@@ -20,12 +25,81 @@ static const struct source *source_at(struct sources *sources, const char *file,
     return source;
 }
 
-const struct source *sources_find(struct sources *sources, const struct context *context)
+static enum python_owner owner_of(struct sources *sources, const struct python_frame *frame)
 {
-    for (size_t i = 0; context->python && i < context->python->count; i++) {
-        const struct python_frame *frame = context->python->frames[i];
-        if (!strstr(frame->file, "-packages/") && frame->file[0] != '<')
+    enum python_owner owner = map_get(&sources->owners, (uintptr_t)frame->file);
+    if (!owner) {
+        owner = python_owner(frame->file);
+        map_put(&sources->owners, (uintptr_t)frame->file, owner);
+    }
+    /* What pip writes for an entry point has no functions. */
+    return owner == OWNER_COMMAND && !text_equal(frame->function, "<module>") ? OWNER_USER : owner;
+}
+
+/* `owners` has one bit for each. */
+static const struct source *innermost_of(struct sources *sources, const struct python_stack *stack,
+                                         unsigned owners)
+{
+    for (size_t i = 0; i < stack->count; i++) {
+        const struct python_frame *frame = stack->frames[i];
+        if (frame->line && owners >> owner_of(sources, frame) & 1)
             return source_at(sources, frame->file, frame->line);
     }
     return NULL;
+}
+
+static const struct source *python_source(struct sources *sources, const struct python_stack *stack)
+{
+    const struct python_frame *const *outermost = &stack->frames[stack->count - 1];
+    enum python_owner root = owner_of(sources, *outermost);
+    /* multiprocessing starts its children with python -c too. */
+    bool typed_in = root == OWNER_STRING &&
+                    !(stack->count > 1 && strstr(outermost[-1]->file, "/multiprocessing/"));
+    const struct source *source =
+        innermost_of(sources, stack, 1U << OWNER_USER | (unsigned)typed_in << OWNER_STRING);
+    /* A thread that PyTorch runs, such as autograd's, says nothing about what the job is. */
+    if (source || root == OWNER_FRAMEWORK)
+        return source;
+    /* The job itself is installed, so the best line is the one that called PyTorch. */
+    return innermost_of(sources, stack, 1U << OWNER_PACKAGE)
+               ?: innermost_of(sources, stack, 1U << OWNER_COMMAND);
+}
+
+/* For each kernel nvcc writes a host function of the same name, placed at the kernel's definition,
+ * which calls a stub named after its mangled name. A tail call can take it off the stack. */
+static bool is_host_side_of(const char *function, const char *stub)
+{
+    char mangled[256];
+    int length = (int)strcspn(function, "<");
+    snprintf(mangled, sizeof mangled, "%d%.*s", length, length, function);
+    return length && text_starts_with(stub, DEVICE_STUB "Z") && strstr(stub, mangled);
+}
+
+static const struct source *native_source(struct sources *sources, const struct native_stack *stack)
+{
+    const char *stub = "";
+    for (size_t i = 0; i < stack->count; i++) {
+        const struct native_frame *frame = stack->frames[i];
+        if (!module_may_be_users(frame->module))
+            continue;
+        const struct debug_places *places =
+            debug_lines_find(&sources->debug_lines, frame->module, frame->build_id, frame->address);
+        for (const struct debug_place *place = places->items; place < places->items + places->count;
+             place++) {
+            if (text_starts_with(place->function, DEVICE_STUB))
+                stub = place->function;
+            else if (is_host_side_of(place->function, stub))
+                stub = "";
+            else if (place->line && native_file_is_users(place->file))
+                return source_at(sources, pool_text(sources->pool, place->file), place->line);
+        }
+    }
+    return NULL;
+}
+
+const struct source *sources_find(struct sources *sources, const struct context *context)
+{
+    if (context->python && context->python->count)
+        return python_source(sources, context->python);
+    return context->native ? native_source(sources, context->native) : NULL;
 }

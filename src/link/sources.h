@@ -2,14 +2,17 @@
 #pragma once
 
 #include "base/pool.h"
+#include "link/debug_lines.h"
 #include "link/linked.h"
 
 /* Zero it and set the pool. */
 struct sources {
     struct pool *pool;
     struct map by_place;
+    struct map owners; /* of Python files */
+    struct debug_lines debug_lines;
 };
 
 void sources_finish(struct sources *sources);
-/* NULL if no frame is the user's. */
+/* From the Python stack if there is one, else from DWARF. NULL if no frame is the user's. */
 const struct source *sources_find(struct sources *sources, const struct context *context);
