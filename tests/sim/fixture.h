@@ -19,9 +19,9 @@
 /* A kernel, copy, fill or whole graph, as its activity record told it. */
 struct seen {
     CUpti_ActivityKind kind;
+    uint32_t correlation, stream_id, graph_id;
     const char *name;
     uint64_t start, end, node_id;
-    uint32_t correlation, stream_id, graph_id;
 };
 
 extern struct seen seen[MAX_SEEN];

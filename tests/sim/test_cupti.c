@@ -8,10 +8,10 @@ TestSuite(cupti, .timeout = 30);
 
 static struct call {
     CUpti_CallbackId id;
-    CUpti_CallbackData data;
-    cudaStream_t stream;
     int result;
     uint64_t carried;
+    CUpti_CallbackData data;
+    cudaStream_t stream;
 } calls[16];
 static size_t call_count;
 static int fatal_errors;
@@ -26,8 +26,7 @@ static void note_call(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackI
         *data->correlationData = id;
     } else if (call_count < sizeof calls / sizeof *calls) {
         struct call *call = &calls[call_count++];
-        *call = (struct call){id, *data, NULL, *(int *)data->functionReturnValue,
-                              *data->correlationData};
+        *call = (struct call){id, *(int *)data->functionReturnValue, *data->correlationData, *data};
         if (domain == CUPTI_CB_DOMAIN_RUNTIME_API && data->symbolName)
             call->stream = ((const cudaLaunchKernel_v7000_params *)data->functionParams)->stream;
     }

@@ -148,7 +148,9 @@ for stub in stubs:
     assert result.stdout.splitlines() == ["0 98 98"] * 2 + ["98 0 98"] * 2 + ["98 98 0"] * 2
 
 
-def test_torch_profiler_sees_what_the_ledger_has(tmp_path):
+@pytest.mark.parametrize("expandable_segments", [False, True])
+def test_torch_profiler_sees_what_the_ledger_has(tmp_path, monkeypatch, expandable_segments):
+    monkeypatch.setenv("PYTORCH_ALLOC_CONF", f"expandable_segments:{expandable_segments}")
     trace = tmp_path / "trace.json"
     simgpu(sys.executable, HERE / "torch_job.py", "training", trace, SIMGPU_LEDGER=tmp_path)
     events = json.loads(trace.read_text())["traceEvents"]

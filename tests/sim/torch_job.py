@@ -30,6 +30,7 @@ def training(trace_path):
             values.tan()
         for _ in range(3):
             graph.replay()
+        values.lgamma()  # compiled at run time, by NVRTC
         torch.cuda.synchronize()
     profiler.export_chrome_trace(trace_path)
 

@@ -155,6 +155,11 @@ cudaError_t sim_cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr
     return cuMemPoolSetAttribute(pool, attribute, value);
 }
 
+cudaError_t sim_cudaMemPoolSetAccess(cudaMemPool_t pool, const struct cudaMemAccessDesc *access, size_t count)
+{
+    return cuMemPoolSetAccess(pool, (const CUmemAccessDesc *)access, count);
+}
+
 cudaError_t sim_cudaMemPoolTrimTo(cudaMemPool_t pool, size_t bytes_to_keep)
 {
     return cuMemPoolTrimTo(pool, bytes_to_keep);

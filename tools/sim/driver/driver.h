@@ -64,6 +64,7 @@ enum handle_type {
     HANDLE_FUNCTION,
     HANDLE_ARRAY,
     HANDLE_POOL,
+    HANDLE_BACKING,
     HANDLE_GRAPH,
     HANDLE_NODE,
     HANDLE_EXEC,

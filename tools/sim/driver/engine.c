@@ -347,7 +347,6 @@ static void wait_a_moment(void)
 
 void engine_wait_for(struct milestone *milestone)
 {
-    milestone_retain(milestone);
     engine_advance();
     while (milestone && !milestone->reached)
         wait_a_moment();
@@ -366,9 +365,7 @@ void engine_wait_for_room(const struct queue *queue)
 CUresult engine_wait_for_queue(struct queue *queue)
 {
     CUcontext context = queue->context;
-    struct milestone *end = queue->first ? engine_mark(queue) : NULL;
-    engine_wait_for(end);
-    milestone_release(end);
+    engine_wait_for(queue->first ? engine_mark(queue) : NULL);
     return context->fault;
 }
 
@@ -380,10 +377,8 @@ CUresult engine_wait_for_context(CUcontext context)
         if (queue->context == context)
             sim_list_add(&ends, engine_mark(queue));
     }
-    for (size_t i = 0; i < ends.count; i++) {
+    for (size_t i = 0; i < ends.count; i++)
         engine_wait_for(ends.items[i]);
-        milestone_release(ends.items[i]);
-    }
     sim_list_finish(&ends);
     ledger_flush();
     return context->fault;

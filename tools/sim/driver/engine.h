@@ -60,7 +60,7 @@ void engine_enqueue_wait(struct queue *queue, struct milestone *milestone);
 
 void engine_advance(void);
 
-/* These let go of the driver's lock while they wait. */
+/* These let go of the driver's lock while they wait. The first consumes a reference, or NULL. */
 void engine_wait_for(struct milestone *milestone);
 void engine_wait_for_room(const struct queue *queue);
 CUresult engine_wait_for_queue(struct queue *queue);

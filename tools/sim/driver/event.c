@@ -18,7 +18,7 @@ CUresult sim_cuEventDestroy_v2(CUevent event)
     TRY(handle_check(event, HANDLE_EVENT));
     handle_revoke(event);
     if (sim_switch_number(SIMGPU_EVENT_DESTROY_BLOCKS))
-        engine_wait_for(event->milestone);
+        engine_wait_for(milestone_retain(event->milestone));
     milestone_release(event->milestone);
     sim_list_finish(&event->capture_tips);
     free(event);
@@ -91,7 +91,7 @@ CUresult sim_cuEventSynchronize(CUevent event)
 {
     TRY(check_host_may_observe(event));
     CUcontext context = event->context;
-    engine_wait_for(event->milestone);
+    engine_wait_for(milestone_retain(event->milestone));
     return context->fault;
 }
 

@@ -62,7 +62,8 @@ CUresult kernel_task_init(struct task *task, const CUDA_KERNEL_NODE_PARAMS *para
     hints.duration = 0;
     hints.is_open = NULL;
 
-    TRY(handle_check(kernel, HANDLE_FUNCTION));
+    if (!kernel || !handle_is(kernel, HANDLE_FUNCTION))
+        return CUDA_ERROR_INVALID_HANDLE;
     if (!fits_device(&task->work))
         return logged(CUDA_ERROR_INVALID_VALUE, "The grid or the block is empty or too large");
     task->work.name = kernel->name;

@@ -63,9 +63,15 @@ CUresult sim_cuGetProcAddress(const char *name, void **function, int version, cu
     return *function ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
-/* NVIDIA's own libraries, and static cudart, reach undocumented functions this way. */
-CUresult sim_cuGetExportTable(const void **table, const CUuuid *id)
+/* NVIDIA's own libraries, and static cudart, reach undocumented functions this way. Only the
+ * compilers can do without them. */
+CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId)
 {
-    sim_fail("cuGetExportTable was called: one of NVIDIA's own libraries, or a static cudart, is "
-             "in use, and only the real driver can serve it");
+    Dl_info info;
+    const char *caller = dladdr(__builtin_return_address(0), &info) ? info.dli_fname : "a program";
+    if (!strstr(caller, "libnvrtc") && !strstr(caller, "libnvJitLink"))
+        sim_fail("%s needs the real driver: it has a static cudart, or is a library of NVIDIA's "
+                 "that has no stand-in", caller);
+    *ppExportTable = NULL;
+    return CUDA_ERROR_NOT_SUPPORTED;
 }

@@ -12,6 +12,7 @@ struct allocation {
     enum sim_memory kind;
     bool registered; /* the application's own memory */
     CUcontext context;
+    size_t charge; /* against the device's memory */
 };
 
 /* In order of address. */
@@ -51,25 +52,47 @@ static bool uses_device_memory(enum sim_memory kind)
     return kind == SIM_DEVICE || kind == SIM_ARRAY;
 }
 
-CUresult memory_allocate(void **address, size_t bytes, enum sim_memory kind)
+CUresult memory_charge(CUdevice device, size_t bytes)
+{
+    if (bytes > DEVICE_MEMORY - used_bytes[device])
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    used_bytes[device] += bytes;
+    return CUDA_SUCCESS;
+}
+
+void memory_refund(CUdevice device, size_t bytes)
+{
+    used_bytes[device] -= bytes;
+}
+
+static CUresult map(void **address, size_t bytes, enum sim_memory kind, size_t charge)
 {
     CUcontext context;
     TRY(context_get(&context));
     if (!address || !bytes)
         return CUDA_ERROR_INVALID_VALUE;
-    if (uses_device_memory(kind) && bytes > DEVICE_MEMORY - used_bytes[context->device])
-        return CUDA_ERROR_OUT_OF_MEMORY;
+    TRY(memory_charge(context->device, charge));
     void *base = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (base == MAP_FAILED)
+    if (base == MAP_FAILED) {
+        memory_refund(context->device, charge);
         return CUDA_ERROR_OUT_OF_MEMORY;
-    if (uses_device_memory(kind)) {
-        madvise(base, bytes, MADV_DONTFORK);
-        used_bytes[context->device] += bytes;
     }
-    add((struct allocation){base, bytes, kind, false, context});
+    if (uses_device_memory(kind))
+        madvise(base, bytes, MADV_DONTFORK);
+    add((struct allocation){base, bytes, kind, false, context, charge});
     *address = base;
     return CUDA_SUCCESS;
+}
+
+CUresult memory_allocate(void **address, size_t bytes, enum sim_memory kind)
+{
+    return map(address, bytes, kind, uses_device_memory(kind) ? bytes : 0);
+}
+
+CUresult memory_reserve(void **address, size_t bytes)
+{
+    return map(address, bytes, SIM_DEVICE, 0);
 }
 
 void memory_free(void *address)
@@ -77,8 +100,7 @@ void memory_free(void *address)
     struct allocation *allocation = find(address);
     if (!allocation)
         return;
-    if (uses_device_memory(allocation->kind))
-        used_bytes[allocation->context->device] -= allocation->bytes;
+    memory_refund(allocation->context->device, allocation->charge);
     if (!allocation->registered)
         munmap(allocation->base, allocation->bytes);
     sim_list_remove(&allocations, allocation);

@@ -10,6 +10,10 @@ struct CUarray_st {
 
 /* Allocates in the thread's context. */
 CUresult memory_allocate(void **address, size_t bytes, enum sim_memory kind);
+/* Device addresses that count for nothing until cuMemCreate pays for what is mapped there. */
+CUresult memory_reserve(void **address, size_t bytes);
+CUresult memory_charge(CUdevice device, size_t bytes);
+void memory_refund(CUdevice device, size_t bytes);
 void memory_free(void *address);
 void memory_free_all(CUcontext context);
 

@@ -23,6 +23,7 @@ driver_sources = files(
   'pool.c',
   'stream.c',
   'stream_ops.c',
+  'virtual_memory.c',
 )
 
 # With this, cuda.h declares every revision of a function under its exported name.

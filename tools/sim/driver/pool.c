@@ -60,6 +60,11 @@ CUresult sim_cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attrib
     return CUDA_SUCCESS;
 }
 
+CUresult sim_cuMemPoolSetAccess(CUmemoryPool pool, const CUmemAccessDesc *access, size_t count)
+{
+    return handle_check(pool, HANDLE_POOL);
+}
+
 CUresult sim_cuMemPoolTrimTo(CUmemoryPool pool, size_t bytes_to_keep)
 {
     return handle_check(pool, HANDLE_POOL);
