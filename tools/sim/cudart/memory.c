@@ -155,7 +155,8 @@ cudaError_t sim_cudaMemPoolSetAttribute(cudaMemPool_t pool, enum cudaMemPoolAttr
     return cuMemPoolSetAttribute(pool, attribute, value);
 }
 
-cudaError_t sim_cudaMemPoolSetAccess(cudaMemPool_t pool, const struct cudaMemAccessDesc *access, size_t count)
+cudaError_t sim_cudaMemPoolSetAccess(cudaMemPool_t pool, const struct cudaMemAccessDesc *access,
+                                     size_t count)
 {
     return cuMemPoolSetAccess(pool, (const CUmemAccessDesc *)access, count);
 }

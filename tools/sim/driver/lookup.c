@@ -71,7 +71,8 @@ CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTable
     const char *caller = dladdr(__builtin_return_address(0), &info) ? info.dli_fname : "a program";
     if (!strstr(caller, "libnvrtc") && !strstr(caller, "libnvJitLink"))
         sim_fail("%s needs the real driver: it has a static cudart, or is a library of NVIDIA's "
-                 "that has no stand-in", caller);
+                 "that has no stand-in",
+                 caller);
     *ppExportTable = NULL;
     return CUDA_ERROR_NOT_SUPPORTED;
 }
