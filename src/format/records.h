@@ -221,6 +221,8 @@ struct context_fields {
 /* Names an autograd node: the one made last by a forward call, the one running in a backward call.
  * `thread` is the framework's own number for the forward thread. */
 #define SEQUENCE_OF(thread, number) ((uint64_t)(thread) << 48 | ((uint64_t)(number) + 1))
+#define SEQUENCE_THREAD(sequence) ((sequence) >> 48)
+#define SEQUENCE_NUMBER(sequence) (((sequence) << 16 >> 16) - 1)
 
 /* The call behind a graph node, for launches that begin at `since` or later. Its ID is CUPTI's
  * node ID with NODE_ID_FLAG set, and a later record may define it again. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <jansson.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
@@ -221,11 +222,40 @@ static void on_gpu_op(void *self, const struct linked_op *linked)
         put_flow(exporter, "f", pid, op->stream, start, op->correlation);
 }
 
+/* The details come from a file, so they are parsed and not just copied. */
+static void put_details(struct json_writer *json, const struct span *span)
+{
+    json_t *details = json_loadb(span->details, span->details_size, 0, NULL), *value;
+    const char *key;
+    json_object_foreach(details, key, value) {
+        char *text = json_dumps(value, JSON_ENCODE_ANY);
+        if (text)
+            json_put_raw(json, key, text);
+        free(text);
+    }
+    json_decref(details);
+}
+
+static void put_span_arguments(struct json_writer *json, const struct span *span)
+{
+    if (span->framework_id)
+        json_put_number(json, "Record function id", span->framework_id);
+    if (span->sequence) {
+        json_put_number(json, "Sequence number", SEQUENCE_NUMBER(span->sequence));
+        /* torch.profiler writes zero for a forward operator. */
+        json_put_number(json, "Fwd thread id",
+                        span->range->kind == RANGE_BACKWARD ? SEQUENCE_THREAD(span->sequence) : 0);
+    }
+    if (span->details)
+        put_details(json, span);
+}
+
 static void on_span(void *self, const struct span *span)
 {
     bool is_operator = span->range->kind == RANGE_OPERATOR || span->range->kind == RANGE_BACKWARD;
     begin_slice(self, is_operator ? "cpu_op" : "user_annotation", span->range->name, host_pid(self),
                 span->thread, span->start, span->end - span->start);
+    put_span_arguments(&((struct exporter *)self)->json, span);
     end_with_arguments(self);
 }
 

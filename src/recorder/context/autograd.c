@@ -15,12 +15,12 @@ static _Atomic uint64_t origins[1 << INDEX_BITS];
 
 static _Atomic uint64_t *entry_of(uint64_t sequence)
 {
-    return &origins[(sequence + (sequence >> 48) * THREAD_STRIDE) % (1 << INDEX_BITS)];
+    return &origins[(sequence + SEQUENCE_THREAD(sequence) * THREAD_STRIDE) % (1 << INDEX_BITS)];
 }
 
 static uint64_t tag_of(uint64_t sequence)
 {
-    return (sequence >> 48) << 16 | (uint16_t)(sequence >> INDEX_BITS);
+    return SEQUENCE_THREAD(sequence) << 16 | (uint16_t)(sequence >> INDEX_BITS);
 }
 
 static uint32_t origin_of(uint64_t sequence)

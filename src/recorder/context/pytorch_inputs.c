@@ -28,6 +28,12 @@ struct vector {
     char *begin, *end, *limit;
 };
 
+/* The fields of c10::detail::ListImpl. */
+struct list {
+    const struct value *first, *end, *limit;
+    const void *element_type;
+};
+
 /* c10::impl::SizesAndStrides. */
 struct shape {
     size_t dimensions;
@@ -56,6 +62,7 @@ static struct {
     void (*release)(void *memory);
     size_t string_size;
     const char *undefined_tensor;
+    const void *tensor_type;
     size_t shape_offset, elements_offset;
 } torch;
 
@@ -91,8 +98,10 @@ static bool find_elements(void *library)
     void (*construct)(void *list, struct vector *elements, void *type) =
         dlsym(library, "_ZN3c106detail8ListImplC1ESt6vectorINS_6IValueESaIS3_EENS_4Type24Singleton"
                        "OrSharedTypePtrIS6_EE");
-    if (!construct)
+    const void *const *(*tensor_type)(void) = dlsym(library, "_ZN3c1010TensorType3getEv");
+    if (!construct || !tensor_type)
         return false;
+    torch.tensor_type = *tensor_type();
     static struct value none;
     char *list[2 * SEARCHED_WORDS] = {0}, *type[4] = {0};
     char *begin = (char *)&none, *end = (char *)(&none + 1);
@@ -127,11 +136,12 @@ static void append_shape(struct bytes *out, const struct value *value)
 }
 
 /* Returns Kineto's word for the list's type. */
-static const char *append_list_shapes(struct bytes *out, const struct value *list)
+static const char *append_list_shapes(struct bytes *out, const struct value *value)
 {
-    const struct vector *elements = (const void *)(list->object + torch.elements_offset);
-    const struct value *first = (const void *)elements->begin, *end = (const void *)elements->end;
-    bool of_tensors = first != end && first->tag == TAG_TENSOR;
+    const struct list *list = (const void *)(value->object + torch.elements_offset);
+    const struct value *first = list->first, *end = list->end;
+    bool of_tensors =
+        list->element_type == torch.tensor_type || (first != end && first->tag == TAG_TENSOR);
     bytes_printf(out, "[");
     for (ptrdiff_t i = 0; of_tensors && i < end - first && i < MAX_LISTED_TENSORS; i++) {
         bytes_printf(out, "%s", i ? "," : "");
