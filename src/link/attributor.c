@@ -1,6 +1,8 @@
 #include "link/attributor.h"
 
 #include "base/hash.h"
+#include "link/backward.h"
+#include "link/python_operators.h"
 
 struct known_context {
     struct context context;
@@ -33,6 +35,13 @@ static const struct cudnn_choice *choice_of(struct attributor *attributor, const
     return choice;
 }
 
+static const struct source *source_of(struct attributor *attributor, const struct context *context)
+{
+    struct context blamed = backward_source_context(attributor->pool, context);
+    blamed.python = without_rewritten_frames(attributor->pool, blamed.python);
+    return sources_find(&attributor->sources, &blamed);
+}
+
 struct attribution attributor_get(struct attributor *attributor, const struct call *call)
 {
     const struct context *context = &call->context;
@@ -42,7 +51,7 @@ struct attribution attributor_get(struct attributor *attributor, const struct ca
         known = known ? known : pool_allocate(attributor->pool, sizeof *known);
         known->context = *context;
         known->attribution = (struct attribution){operators_find(&attributor->operators, context),
-                                                  sources_find(&attributor->sources, context),
+                                                  source_of(attributor, context),
                                                   choice_of(attributor, context->plan)};
         map_put_pointer(&attributor->by_context, key, known);
     }

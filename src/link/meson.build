@@ -1,6 +1,7 @@
 link_sources = files(
   'aten_names.c',
   'attributor.c',
+  'backward.c',
   'captures.c',
   'cudnn_problem.c',
   'debug_lines.c',
@@ -12,5 +13,6 @@ link_sources = files(
   'linker.c',
   'operators.c',
   'ownership.c',
+  'python_operators.c',
   'sources.c',
 )

@@ -14,6 +14,13 @@ enum python_owner {
 
 enum python_owner python_owner(const char *file);
 
+/* Whether it can be the job's own code, installed or not. */
+static inline bool python_file_is_jobs(const char *file)
+{
+    enum python_owner owner = python_owner(file);
+    return owner == OWNER_USER || owner == OWNER_PACKAGE || owner == OWNER_COMMAND;
+}
+
 /* False for the system's, NVIDIA's and Python's libraries, and for the recorder. */
 bool module_may_be_users(const char *path);
 /* False for system and CUDA headers, and for what nvcc generates. */

@@ -84,7 +84,8 @@ static const void *read_range(struct dictionary *dictionary, const struct record
     struct range_record body;
     record_read(record, &body, sizeof body);
     struct range range = {dictionary_get(dictionary, RECORD_RANGE, body.parent),
-                          dictionary_name(dictionary, body.name), body.kind};
+                          dictionary_name(dictionary, body.name), body.kind,
+                          dictionary_get(dictionary, RECORD_PYTHON_STACK, body.origin)};
     size_t depth = 0;
     for (const struct range *outer = range.parent; outer; outer = outer->parent)
         depth++;

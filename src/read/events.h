@@ -33,7 +33,8 @@ struct python_stack {
 struct range {
     const struct range *parent;
     const char *name;
-    uint64_t kind; /* enum range_kind */
+    uint64_t kind;                     /* enum range_kind */
+    const struct python_stack *origin; /* that made an autograd node, or NULL */
 };
 
 struct plan_knob {
