@@ -1,6 +1,8 @@
 subdir('context')
 subdir('cudnn')
+subdir('nvtx')
 subdir('python')
 subdir('sim/libraries')
 subdir('sim')
+subdir('sources')
 subdir('torch')

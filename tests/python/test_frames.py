@@ -7,10 +7,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import BUILD
 
 PYTHON = os.environ.get("TEST_PYTHON", sys.executable)
 CHECKS = Path(__file__).with_name("frame_checks.py")
-HELPERS = Path(__file__).parents[2] / "build/tests/python"
+HELPERS = BUILD / "tests/python"
 PROBE = HELPERS / "libpython-probe.so"
 
 
