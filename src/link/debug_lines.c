@@ -18,17 +18,19 @@ enum {
     MAX_NESTING = 256
 };
 
-struct unit_range {
+struct die_range {
     Dwarf_Addr start, end;
-    Dwarf_Die unit;
-    Dwarf_Die contents; /* the same, unless the unit was split off into a .dwo file */
+    Dwarf_Die die;
 };
+
+typedef VEC(struct die_range) range_list;
 
 struct debug_file {
     Elf *elf;
     Dwarf *dwarf;
-    VEC(struct unit_range) ranges;
-    struct map places; /* by address */
+    range_list units;
+    struct map functions; /* a range_list for each unit that was needed */
+    struct map places;    /* by address */
 };
 
 typedef VEC(Dwarf_Die) die_list;
@@ -96,22 +98,33 @@ static bool find_dwarf(struct debug_file *file, struct pool *pool, const char *p
     return found;
 }
 
+static void add_ranges(range_list *list, Dwarf_Die *die)
+{
+    struct die_range range = {.die = *die};
+    Dwarf_Addr base;
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &range.start, &range.end)) > 0;)
+        /* The linker leaves the code that it discarded at address zero. */
+        if (range.start)
+            VEC_PUSH(list, range);
+}
+
+static bool find_range(const range_list *list, Dwarf_Addr address, Dwarf_Die *found)
+{
+    VEC_EACH(range, list) {
+        if (range->start <= address && address < range->end) {
+            *found = range->die;
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Clang writes no .debug_aranges, so the units themselves are asked. */
 static void index_units(struct debug_file *file)
 {
-    struct unit_range range;
-    uint8_t type;
-    for (Dwarf_CU *unit = NULL; dwarf_get_units(file->dwarf, unit, &unit, NULL, &type, &range.unit,
-                                                &range.contents) == 0;) {
-        if (type != DW_UT_skeleton || !range.contents.addr)
-            range.contents = range.unit;
-        Dwarf_Addr base;
-        ptrdiff_t next = 0;
-        while ((next = dwarf_ranges(&range.unit, next, &base, &range.start, &range.end)) > 0)
-            /* The linker leaves the code that it discarded at address zero. */
-            if (range.start)
-                VEC_PUSH(&file->ranges, range);
-    }
+    Dwarf_Die die;
+    for (Dwarf_CU *unit = NULL; !dwarf_get_units(file->dwarf, unit, &unit, NULL, NULL, &die, NULL);)
+        add_ranges(&file->units, &die);
 }
 
 static struct debug_file *file_for(struct debug_lines *lines, const char *path,
@@ -128,31 +141,56 @@ static struct debug_file *file_for(struct debug_lines *lines, const char *path,
     return file;
 }
 
-static bool is_function(Dwarf_Die *die)
-{
-    return dwarf_tag(die) == DW_TAG_subprogram || dwarf_tag(die) == DW_TAG_inlined_subroutine;
-}
-
-/* Lists the functions around `address`, innermost first. dwarf_getscopes would miss a lambda, whose
- * entry lies inside that of a function which does not cover its code. */
-static bool find_functions(Dwarf_Die *parent, Dwarf_Addr address, unsigned depth, die_list *found)
+/* dwarf_getscopes would miss a lambda, whose entry lies inside that of a function which does not
+ * cover its code. */
+static void index_functions(range_list *functions, Dwarf_Die *parent, unsigned depth)
 {
     Dwarf_Die die;
     if (depth == MAX_NESTING || dwarf_child(parent, &die) != 0)
-        return false;
+        return;
     do {
-        Dwarf_Addr start;
-        bool discarded = dwarf_lowpc(&die, &start) == 0 && start == 0;
-        bool covers = !discarded && dwarf_haspc(&die, address) > 0;
-        if (find_functions(&die, address, depth + 1, found) || covers) {
-            bool has_outermost =
-                found->count && dwarf_tag(&found->items[found->count - 1]) == DW_TAG_subprogram;
-            if (is_function(&die) && !has_outermost)
-                VEC_PUSH(found, die);
-            return true;
-        }
+        if (dwarf_tag(&die) == DW_TAG_subprogram)
+            add_ranges(functions, &die);
+        index_functions(functions, &die, depth + 1);
     } while (dwarf_siblingof(&die, &die) == 0);
+}
+
+static const range_list *functions_of(struct debug_file *file, struct pool *pool, Dwarf_Die *unit)
+{
+    range_list *functions = map_get_pointer(&file->functions, (uintptr_t)unit->addr);
+    if (functions)
+        return functions;
+    functions = pool_allocate(pool, sizeof *functions);
+    map_put_pointer(&file->functions, (uintptr_t)unit->addr, functions);
+    uint8_t type;
+    Dwarf_Die split; /* the part that is in a .dwo file */
+    bool is_split = dwarf_cu_info(unit->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
+                    type == DW_UT_skeleton && split.addr;
+    index_functions(functions, is_split ? &split : unit, 0);
+    return functions;
+}
+
+/* Moves `scope` to its block or inlined call around `address`, if it has one. */
+static bool enter_scope(Dwarf_Die *scope, Dwarf_Addr address)
+{
+    for (int end = dwarf_child(scope, scope); !end; end = dwarf_siblingof(scope, scope))
+        if (dwarf_haspc(scope, address) > 0)
+            return true;
     return false;
+}
+
+/* The function around `address`, then those inlined into it. */
+static die_list find_functions(const range_list *functions, Dwarf_Addr address)
+{
+    die_list found = {0};
+    Dwarf_Die scope;
+    if (!find_range(functions, address, &scope))
+        return found;
+    VEC_PUSH(&found, scope);
+    while (enter_scope(&scope, address))
+        if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
+            VEC_PUSH(&found, scope);
+    return found;
 }
 
 /* Takes "." and ".." out of an absolute path, in place. */
@@ -191,37 +229,38 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
     return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) == 0 ? number : 0;
 }
 
-static struct debug_place place_of_call(struct pool *pool, struct unit_range *range,
-                                        Dwarf_Die *inlined)
+static struct debug_place place_of_call(struct pool *pool, Dwarf_Die *unit, Dwarf_Die *inlined)
 {
     Dwarf_Files *files;
     const char *file = NULL;
-    if (dwarf_getsrcfiles(&range->unit, &files, NULL) == 0)
+    if (dwarf_getsrcfiles(unit, &files, NULL) == 0)
         file = dwarf_filesrc(files, number_of(inlined, DW_AT_call_file), NULL, NULL);
-    return (struct debug_place){full_path(pool, &range->unit, file), "",
+    return (struct debug_place){full_path(pool, unit, file), "",
                                 (uint32_t)number_of(inlined, DW_AT_call_line)};
 }
 
-static const struct debug_places *read_places(struct pool *pool, struct unit_range *range,
+static const struct debug_places *read_places(struct debug_file *file, struct pool *pool,
                                               Dwarf_Addr address)
 {
-    Dwarf_Line *row = dwarf_getsrc_die(&range->unit, address);
+    Dwarf_Die unit;
+    Dwarf_Line *row =
+        find_range(&file->units, address, &unit) ? dwarf_getsrc_die(&unit, address) : NULL;
     int line;
     if (!row || dwarf_lineno(row, &line) != 0)
         return NULL;
-    die_list functions = {0};
-    find_functions(&range->contents, address, 0, &functions);
+    die_list functions = find_functions(functions_of(file, pool, &unit), address);
 
     size_t count = functions.count ?: 1;
     struct debug_places *places =
         pool_allocate(pool, sizeof *places + count * sizeof(struct debug_place));
     places->count = count;
-    places->items[0] = (struct debug_place){
-        full_path(pool, &range->unit, dwarf_linesrc(row, NULL, NULL)), "", (uint32_t)line};
+    places->items[0] = (struct debug_place){full_path(pool, &unit, dwarf_linesrc(row, NULL, NULL)),
+                                            "", (uint32_t)line};
     for (size_t i = 0; i < functions.count; i++) {
+        Dwarf_Die *function = &functions.items[count - 1 - i];
         if (i)
-            places->items[i] = place_of_call(pool, range, &functions.items[i - 1]);
-        places->items[i].function = pool_text(pool, dwarf_diename(&functions.items[i]) ?: "");
+            places->items[i] = place_of_call(pool, &unit, function + 1);
+        places->items[i].function = pool_text(pool, dwarf_diename(function) ?: "");
     }
     VEC_FINISH(&functions);
     return places;
@@ -235,15 +274,12 @@ const struct debug_places *debug_lines_find(struct debug_lines *lines, const cha
     if (!file->dwarf)
         return &none;
     const struct debug_places *places = map_get_pointer(&file->places, address);
-    if (places)
-        return places;
-    /* The return address may belong to the next line, or the next function. */
-    Dwarf_Addr call = address - 1;
-    VEC_EACH(range, &file->ranges)
-        if (!places && range->start <= call && call < range->end)
-            places = read_places(&lines->pool, range, call);
-    map_put_pointer(&file->places, address, places ?: &none);
-    return places ?: &none;
+    if (!places) {
+        /* The return address may belong to the next line, or the next function. */
+        places = read_places(file, &lines->pool, address - 1) ?: &none;
+        map_put_pointer(&file->places, address, places);
+    }
+    return places;
 }
 
 void debug_lines_finish(struct debug_lines *lines)
@@ -252,7 +288,10 @@ void debug_lines_finish(struct debug_lines *lines)
         struct debug_file *file = map_entry_pointer(entry);
         dwarf_end(file->dwarf);
         elf_end(file->elf);
-        VEC_FINISH(&file->ranges);
+        VEC_FINISH(&file->units);
+        MAP_EACH(unit, &file->functions)
+            VEC_FINISH((range_list *)map_entry_pointer(unit));
+        map_finish(&file->functions);
         map_finish(&file->places);
     }
     map_finish(&lines->files);
