@@ -1,3 +1,4 @@
+subdir('scenarios')
 subdir('context')
 subdir('cudnn')
 subdir('nvtx')

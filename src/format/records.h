@@ -268,9 +268,14 @@ enum call_kind {
     CALL_DEVICE_SYNC = 25,
     CALL_ALLOCATE = 26, /* amount: bytes */
     CALL_FREE = 27,
-    CALL_GRAPH_NODE_SET = 28, /* object: executable graph, if any; other: node */
+    CALL_GRAPH_NODE_SET = 28, /* object: executable graph, if any; other: node; amount: see below */
     CALL_LIBRARY = 29,        /* a cuDNN call, around any number of others */
     CALL_KIND_COUNT
+};
+
+/* The amount of a CALL_GRAPH_NODE_SET that replaces the contents of a child graph. */
+enum {
+    NODE_SET_CHILD_GRAPH = 1
 };
 
 enum call_flag {

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "link/aten_names.h"
 #include "link/demangle.h"
+#include "link/nvcc_stubs.h"
 
 void operators_finish(struct operators *operators)
 {
@@ -85,26 +86,22 @@ static bool is_plumbing(const struct native_frame *frame, const char *function)
     static const char *const modules[] = {"libcuda.", "libcudart",  "libcupti", "libcublas",
                                           "libcudnn", "libnccl",    "libc.so",  "libffi",
                                           "ld-linux", "libpthread", "libasan",  "libtsan"};
-    static const char *const functions[] = {"cudaLaunch", "cudaMemcpy",       "cudaMemset",
-                                            "cudaGraph",  "cudaStream",       "__cuda",
-                                            "cudart::",   "libcudart_static", "__device_stub__"};
+    static const char *const functions[] = {"cudaLaunch", "cudaMemcpy",      "cudaMemset",
+                                            "cudaGraph",  "cudaStream",      "__cuda",
+                                            "cudart::",   "libcudart_static"};
     return starts_with_any(path_base(frame->module), modules, COUNT_OF(modules)) ||
            starts_with_any(function, functions, COUNT_OF(functions));
 }
 
-/* nvcc calls its launch stub from a host function that has the kernel's own name. */
-static bool is_kernel_stub(const struct native_stack *stack, size_t i)
-{
-    const char *symbol = stack->frames[i]->symbol, *callee = i ? stack->frames[i - 1]->symbol : "";
-    return *symbol && strstr(callee, "__device_stub__") && strstr(callee, symbol + 1);
-}
-
 static const char *find_function(struct pool *pool, const struct native_stack *stack)
 {
+    const char *stub = "";
     for (size_t i = 0; i < stack->count; i++) {
         const struct native_frame *frame = stack->frames[i];
         const char *function = demangle_function_name(pool, frame->symbol);
-        if (is_plumbing(frame, function) || is_kernel_stub(stack, i))
+        stub = text_starts_with(function, DEVICE_STUB) ? function : stub;
+        if (is_plumbing(frame, function) || strstr(function, "__device_stub_") ||
+            is_host_side_of(function, stub))
             continue;
         return *function
                    ? function

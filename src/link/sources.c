@@ -1,9 +1,8 @@
 #include "link/sources.h"
 
 #include "base/text.h"
+#include "link/nvcc_stubs.h"
 #include "link/ownership.h"
-
-#define DEVICE_STUB "__device_stub__"
 
 void sources_finish(struct sources *sources)
 {
@@ -63,16 +62,6 @@ static const struct source *python_source(struct sources *sources, const struct 
     /* The job itself is installed, so the best line is the one that called PyTorch. */
     return innermost_of(sources, stack, 1U << OWNER_PACKAGE)
                ?: innermost_of(sources, stack, 1U << OWNER_COMMAND);
-}
-
-/* For each kernel nvcc writes a host function of the same name, placed at the kernel's definition,
- * which calls a stub named after its mangled name. A tail call can take it off the stack. */
-static bool is_host_side_of(const char *function, const char *stub)
-{
-    char mangled[256];
-    int length = (int)strcspn(function, "<");
-    snprintf(mangled, sizeof mangled, "%d%.*s", length, length, function);
-    return length && text_starts_with(stub, DEVICE_STUB "Z") && strstr(stub, mangled);
 }
 
 static const struct source *native_source(struct sources *sources, const struct native_stack *stack)

@@ -13,6 +13,7 @@ void call_set_arguments(struct open_call *call, const struct call_arguments *arg
     call->record.other = arguments->other;
     call->record.amount = arguments->amount;
     call->record.flags |= arguments->empty ? CALL_EMPTY : 0;
+    call->function = arguments->function;
     call->decoded = true;
 }
 

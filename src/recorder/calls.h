@@ -11,6 +11,7 @@ struct call_arguments {
     uint64_t object;
     uint64_t other;
     uint64_t amount;
+    uint64_t function; /* the driver's handle for a kernel; it is not recorded */
     bool empty;
 };
 
@@ -18,6 +19,7 @@ struct open_call {
     struct call_record record; /* `end` holds the start until the call returns */
     bool wrapped;              /* a wrapper opened it and will close it */
     bool decoded;
+    uint64_t function;
     unsigned callbacks; /* how many CUPTI entry callbacks it has absorbed, less their exits */
 };
 

@@ -47,6 +47,7 @@ recorder_sources = files(
   'hooks/cupti_library.c',
   'hooks/gpu_records.c',
   'hooks/graph_nodes.c',
+  'hooks/node_table.c',
   'hooks/nvtx.c',
   'inventory.c',
   'lifecycle.c',

@@ -6,6 +6,7 @@
 #include "base/pool.h"
 #include "recorder/hooks/api.h"
 #include "recorder/hooks/cupti_library.h"
+#include "recorder/hooks/graph_nodes.h"
 #include "recorder/thread.h"
 
 enum {
@@ -110,6 +111,8 @@ static void merge(struct thread *thread, struct open_call *call, const struct ca
     if (!call->decoded && call->record.kind == kind && kind != CALL_OTHER) {
         decode(call, callback, data, false);
         call_show(thread, call);
+    } else if (!call->function && callback->decodable && data->functionParams) {
+        call->function = api_decode(&callback->variant, data->functionParams, false).function;
     }
 }
 
@@ -145,9 +148,13 @@ static void on_exit_callback(struct thread *thread, const struct callback *callb
     if (data->functionReturnValue)
         memcpy(&result, data->functionReturnValue, sizeof result);
     const struct api *api = callback->variant.api;
-    if (!result && !call->wrapped && api && api->kind == call->record.kind && api_has_outputs(api))
+    if (!result && api && api->kind == call->record.kind && api_has_outputs(api))
         decode(call, callback, data, true);
-    if (--call->callbacks == 0 && !call->wrapped)
+    if (--call->callbacks)
+        return;
+    if (graph_nodes_care_about(call->record.kind))
+        graph_nodes_on_return(thread, call, !result);
+    if (!call->wrapped)
         call_close(thread, call, result);
 }
 

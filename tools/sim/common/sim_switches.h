@@ -34,6 +34,7 @@
     X(LAST_REGISTRATION_WINS, "1", "0..1")                 \
     X(CUDNN_VERSION, "91900", "90000..99999")              \
     X(CUDNN_PLAN_JSON, "whole", "whole|refused|truncated") \
+    X(FUTURE_API, "", "")                                  \
     X(INTERNAL_LAUNCH, "", "")
 
 enum sim_switch {

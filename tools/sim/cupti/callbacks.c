@@ -1,9 +1,12 @@
 /* The one subscriber and its callbacks. No lock is taken: all that they read is atomic. */
 #include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "profiler.h"
+#include "sim_base.h"
 #include "sim_names.h"
+#include "sim_switches.h"
 
 extern const struct sim_name driver_callbacks[], runtime_callbacks[];
 
@@ -53,6 +56,15 @@ static bool deliver(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void
     return true;
 }
 
+static const char *public_name(const char *name, CUpti_CallbackId id)
+{
+    if (!sim_switch_matches(SIMGPU_FUTURE_API, name))
+        return name;
+    char renamed[32];
+    snprintf(renamed, sizeof renamed, "futureCall%u", id);
+    return sim_intern(renamed);
+}
+
 static bool deliver_api(struct sim_call *call, CUpti_ApiCallbackSite site)
 {
     CUpti_CallbackDomain domain = (CUpti_CallbackDomain)call->api->domain;
@@ -62,7 +74,7 @@ static bool deliver_api(struct sim_call *call, CUpti_ApiCallbackSite site)
     CUcontext context = simgpu_current_context(&identity);
     CUpti_CallbackData data = {
         .callbackSite = site,
-        .functionName = call->api->name,
+        .functionName = public_name(call->api->name, call->api->callback_id),
         .functionParams = call->params,
         .functionReturnValue = call->result,
         .symbolName = call->symbol,
@@ -207,6 +219,6 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, con
     const char *enumerator = sim_name_of(driver ? driver_callbacks : runtime_callbacks, cbid);
     if (!enumerator)
         return CUPTI_ERROR_INVALID_PARAMETER;
-    *name = strstr(enumerator, "_CBID_") + strlen("_CBID_");
+    *name = public_name(strstr(enumerator, "_CBID_") + strlen("_CBID_"), cbid);
     return CUPTI_SUCCESS;
 }

@@ -1,0 +1,40 @@
+# Each program is built for both CUDA majors, as NAME-cu12 and NAME-cu13.
+scenarios = {
+  'driver_calls': {'link_args': ['-lcuda']},
+  'endings': {},
+  'graphs': {},
+  'libraries': {'c_args': cublas_args, 'link_args': ['-lcublas', '-lcudnn']},
+  'runtime_calls': {},
+  'runtime_calls_ptsz': {'source': 'runtime_calls.c', 'c_args': ['-DCUDA_API_PER_THREAD_DEFAULT_STREAM']},
+  'threads': {},
+}
+
+# Folding would merge the functions that tests tell apart by name.
+scenario_args = cc.get_supported_arguments('-Wno-deprecated-declarations', '-fno-ipa-icf')
+
+scenario_dep = {}
+foreach major : cuda_majors.keys()
+  common = static_library('scenario-cu' + major, 'scenario.c',
+    dependencies: cuda_majors[major]['dep'], gnu_symbol_visibility: 'hidden')
+  scenario_dep += {major: declare_dependency(link_with: common, include_directories: '.',
+    compile_args: scenario_args, dependencies: [sim_cudart_dep[major], threads_dep, dl_dep])}
+
+  foreach name, extra : scenarios
+    executable('@0@-cu@1@'.format(name, major), extra.get('source', name + '.c'),
+      c_args: extra.get('c_args', []),
+      link_args: extra.get('link_args', []),
+      dependencies: scenario_dep[major])
+  endforeach
+  shared_module('plugin-cu' + major, 'plugin.c', name_prefix: '', dependencies: scenario_dep[major])
+endforeach
+
+executable('plugin_host', 'plugin_host.c', dependencies: dl_dep)
+
+chevrons = custom_target('chevrons-scenario.o',
+  input: 'chevrons.cu',
+  output: 'chevrons-scenario.o',
+  command: [cuda_root / 'bin/nvcc', '-c', '-g',
+    '-Xcompiler=-fPIC,-fno-exceptions,-fno-threadsafe-statics', '@INPUT@', '-o', '@OUTPUT@'])
+executable('chevrons-cu13', chevrons, link_language: 'c', dependencies: sim_cudart_dep['13'])
+shared_module('chevrons-plugin-cu13', chevrons, name_prefix: '', link_language: 'c',
+  dependencies: sim_cudart_dep['13'])
