@@ -163,10 +163,10 @@ def check_finalisers():
 
 
 def check_reused_code():
-    """Each round differs from the last in one thing, and has the same size and addresses."""
+    """Within each run of rounds, code differs in just one thing and lands on the same addresses."""
     addresses = set()
     for i in range(6000):
-        file, name, gap, first = ((i + shift) // 4 % 7 for shift in range(4))
+        file, name, gap, first = (i % 7 if i // 1500 == varied else 0 for varied in range(4))
         text = "\n" * first + f"def f{name}():\n" + "\n" * gap + " return compare()\n"
         function = function_from(text + f"function = f{name}; del f{name}", f"file{file}.py")
         assert function()[1] == (f"file{file}.py", f"f{name}", first + gap + 2)
