@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/fail_on.h"
 #include "output/report.h"
 
 enum {
@@ -32,17 +33,20 @@ static int report(int count, char **arguments)
     enum {
         JSON = 256,
         ALL,
+        FAIL_ON,
         RUN
     };
     static const struct option options[] = {
         {"json", no_argument, NULL, JSON},
         {"all", no_argument, NULL, ALL},
+        {"fail-on", required_argument, NULL, FAIL_ON},
         {"run", required_argument, NULL, RUN},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
     struct text_style style = style_for_stdout();
     struct trace_selection selection = {0};
+    static text_list fail_on;
     bool as_json = false;
     for (int option;
          (option = next_option(&report_command, count, arguments, ":h", options)) != -1;) {
@@ -50,6 +54,8 @@ static int report(int count, char **arguments)
             as_json = true;
         else if (option == ALL)
             style.all_rows = true;
+        else if (option == FAIL_ON)
+            fail_on_parse(&fail_on, optarg);
         else if (option == RUN)
             selection.run_number = positive_argument("--run", optarg);
     }
@@ -63,19 +69,21 @@ static int report(int count, char **arguments)
         report_write_json(&analysis, stdout);
     else
         report_write_text(&analysis, stdout, style);
+    int status = fail_on_status(&fail_on, &analysis.findings);
     analysis_finish(&analysis);
     trace_close(trace);
-    return EXIT_SUCCESS;
+    return status;
 }
 
 const struct command report_command = {
     "report",
     "say what went wrong in a recorded job, and where its GPU time went",
-    "Usage: cutrail report PATH... [--json] [--all] [--run N]\n\n"
+    "Usage: cutrail report PATH... [--json] [--all] [--fail-on ID,...] [--run N]\n\n"
     "Reports on a recording. The job may have ended, been killed or still be running.\n\n"
-    "  --json    write everything as JSON\n"
-    "  --all     show every row and whole names\n"
-    "  --run N   take this run, and not the newest, when the paths hold several\n\n"
+    "  --json            write everything as JSON\n"
+    "  --all             show every row, whole names and whole stacks\n"
+    "  --fail-on ID,...  exit with status 1 if any of these findings is made\n"
+    "  --run N           take this run, and not the newest, when the paths hold several\n\n"
     "Example:\n"
     "  cutrail report cutrail-*/\n",
     report,

@@ -10,17 +10,26 @@ enum severity {
 };
 
 enum {
-    FINDING_MAX_SOURCES = 4
+    FINDING_MAX_SOURCES = 4,
+    FINDING_MAX_EVIDENCE = 16
+};
+
+struct evidence {
+    const char *text;
+    const struct source *source; /* where it happened, or NULL */
 };
 
 /* Texts are constants or in the trace's pool. */
 struct finding {
-    const char *id;
+    const char *id; /* one of finding_ids */
     enum severity severity;
     const char *message; /* one plain sentence, with the evidence in numbers */
     const char *advice;  /* what to try, or NULL */
     uint64_t time_ns;    /* at stake, where that can be measured */
     const struct source *sources[FINDING_MAX_SOURCES]; /* NULL ones are skipped */
+    struct evidence evidence[FINDING_MAX_EVIDENCE];
+    size_t evidence_count;
+    struct context stack; /* of the call at fault, if there is one */
 };
 
 typedef VEC(struct finding) finding_list;
@@ -33,5 +42,7 @@ struct detector {
 };
 
 const char *severity_name(enum severity severity);
+/* Also lists `source` among the finding's sources, while there is room. */
+void finding_add_evidence(struct finding *finding, const struct source *source, const char *text);
 /* Most harmful first. */
 void findings_rank(finding_list *findings);

@@ -1,4 +1,5 @@
 /* `cutrail report --json`. cutrail(1) documents the keys, and a released key never changes. */
+#include "link/demangle.h"
 #include "output/describe.h"
 #include "output/json_writer.h"
 #include "output/report.h"
@@ -260,7 +261,31 @@ static void put_plan(struct json_writer *json, struct pool *pool, const struct c
     json_end_object(json);
 }
 
-static void put_finding(struct json_writer *json, const struct finding *finding)
+static void put_stack(struct json_writer *json, struct pool *pool, const struct context *context)
+{
+    json_begin_array(json, "python_stack");
+    for (size_t i = 0; context->python && i < context->python->count; i++) {
+        const struct python_frame *frame = context->python->frames[i];
+        json_begin_object(json, NULL);
+        json_put_text(json, "function", frame->function);
+        json_put_text(json, "file", frame->file);
+        json_put_number(json, "line", frame->line);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_begin_array(json, "native_stack");
+    for (size_t i = 0; context->native && i < context->native->count; i++) {
+        const struct native_frame *frame = context->native->frames[i];
+        json_begin_object(json, NULL);
+        json_put_text(json, "function", or_null(demangle_function_name(pool, frame->symbol)));
+        json_put_text(json, "module", frame->module);
+        json_put_number(json, "address", frame->address);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void put_finding(struct json_writer *json, struct pool *pool, const struct finding *finding)
 {
     json_begin_object(json, NULL);
     json_put_text(json, "id", finding->id);
@@ -273,6 +298,15 @@ static void put_finding(struct json_writer *json, const struct finding *finding)
         if (finding->sources[i])
             put_source(json, NULL, finding->sources[i]);
     json_end_array(json);
+    json_begin_array(json, "evidence");
+    for (size_t i = 0; i < finding->evidence_count; i++) {
+        json_begin_object(json, NULL);
+        json_put_text(json, "text", finding->evidence[i].text);
+        put_source(json, "source", finding->evidence[i].source);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    put_stack(json, pool, &finding->stack);
     json_end_object(json);
 }
 
@@ -290,7 +324,7 @@ void report_write_json(const struct analysis *analysis, FILE *out)
 
     json_begin_array(json, "findings");
     VEC_EACH(finding, &analysis->findings)
-        put_finding(json, finding);
+        put_finding(json, totals->pool, finding);
     json_end_array(json);
     put_accounting(json, totals);
     put_loss(json, totals);

@@ -5,6 +5,7 @@ output_sources = files(
   'kineto_export.c',
   'output_file.c',
   'terminal.c',
+  'text_findings.c',
   'text_report.c',
   'text_tables.c',
 )

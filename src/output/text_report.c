@@ -2,11 +2,11 @@
 #include "base/bytes.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "output/text_findings.h"
 #include "output/text_tables.h"
 
 enum {
     LABEL_WIDTH = 11,
-    TOP_FINDINGS = 10,
     TOP_RUNS = 3
 };
 
@@ -22,40 +22,6 @@ static void write_field(struct terminal *terminal, const char *label, struct byt
         terminal_line_wrapped(terminal, LABEL_WIDTH, (const char *)text->data);
     }
     bytes_finish(text);
-}
-
-static void write_finding(struct terminal *terminal, const struct totals *totals,
-                          const struct finding *finding)
-{
-    static const enum emphasis colours[] = {RED, YELLOW, BOLD};
-    terminal_printf(terminal, colours[finding->severity], "%s [%s] ",
-                    severity_name(finding->severity), finding->id);
-    terminal_line_wrapped(terminal, 4, finding->message);
-    for (size_t i = 0; i < FINDING_MAX_SOURCES; i++) {
-        if (finding->sources[i]) {
-            terminal_printf(terminal, PLAIN, "    at %s", text_source(totals, finding->sources[i]));
-            terminal_end_line(terminal);
-        }
-    }
-    if (finding->advice) {
-        terminal_put(terminal, PLAIN, "    ");
-        terminal_line_wrapped(terminal, 4, finding->advice);
-    }
-}
-
-static void write_findings(struct terminal *terminal, const struct analysis *analysis)
-{
-    size_t count = analysis->findings.count;
-    size_t shown = terminal->style.all_rows || count <= TOP_FINDINGS ? count : TOP_FINDINGS;
-    for (size_t i = 0; i < shown; i++)
-        write_finding(terminal, &analysis->totals, &analysis->findings.items[i]);
-    if (shown < count)
-        terminal_printf(terminal, DIM, "%zu more findings; --all shows them.", count - shown);
-    else if (!count)
-        terminal_put(terminal, PLAIN, "No findings.");
-    if (terminal->column)
-        terminal_end_line(terminal);
-    terminal_end_line(terminal);
 }
 
 /* The process that did the most speaks for the job, and not the launcher that started it. */
@@ -167,7 +133,7 @@ void report_write_text(const struct analysis *analysis, FILE *out, struct text_s
 {
     struct terminal *terminal = &(struct terminal){out, style};
     const struct totals *totals = &analysis->totals;
-    write_findings(terminal, analysis);
+    text_findings_write(terminal, analysis);
     write_run(terminal, analysis->trace, main_process(totals));
     write_machine(terminal, main_process(totals));
     write_accounting(terminal, totals);

@@ -1,0 +1,28 @@
+#include "findings/finding_ids.h"
+
+#include <string.h>
+
+/* One to a line. */
+/* clang-format off */
+const char *const finding_ids[] = {
+    "cupti-lent",
+    "gpu-times-missing",
+    "recorder-note",
+    "recording-damaged",
+    "records-lost",
+    "still-running",
+    "unclean-end",
+    "unlinked-operations",
+    "untimed-operations",
+    "window-rotated",
+    NULL,
+};
+/* clang-format on */
+
+const char *finding_id_find(const char *text, size_t length)
+{
+    for (const char *const *id = finding_ids; *id; id++)
+        if (strlen(*id) == length && memcmp(*id, text, length) == 0)
+            return *id;
+    return NULL;
+}

@@ -1,0 +1,6 @@
+/* The findings that open the text report. */
+#pragma once
+
+#include "output/terminal.h"
+
+void text_findings_write(struct terminal *terminal, const struct analysis *analysis);
