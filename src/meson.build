@@ -13,6 +13,8 @@ subdir('cli')
 command_deps = [
   format_dep,
   m_dep,
+  threads_dep,
+  dependency('zlib'),
   dependency('jansson'),
   dependency('libdw'),
   dependency('libelf'),

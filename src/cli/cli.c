@@ -62,5 +62,7 @@ struct trace *open_trace_arguments(const struct command *command, int count, cha
         trace_open((const char *const *)arguments + optind, count - optind, selection, &error);
     if (!trace)
         complain("%s", error.message);
+    for (size_t i = 0; trace && i < trace->warnings.count; i++)
+        complain("%s", trace->warnings.items[i]);
     return trace;
 }

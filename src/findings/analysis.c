@@ -5,6 +5,7 @@
 
 static struct detector (*const families[])(struct pool *pool) = {
     coverage_detector,
+    before_window_detector,
 };
 
 enum {

@@ -63,6 +63,19 @@ static void add_loss(const struct speaker *speaker, const struct process *proces
                 places[place][1]);
 }
 
+static const char *describe_skipped_text(struct pool *pool, const struct damage *damage)
+{
+    if (!damage->size)
+        return pool_printf(
+            pool, "%s: %s at byte %" PRIu64 " of the JSON; every event before that was read",
+            damage->file, damage->cause, damage->offset);
+    return pool_printf(pool,
+                       "%s: %s; skipped %s from byte %" PRIu64
+                       " of the JSON, with at least %s event%s, and kept every whole event",
+                       damage->file, damage->cause, bytes_text(damage->size).text, damage->offset,
+                       count_text(damage->records).text, damage->records == 1 ? "" : "s");
+}
+
 static void add_damage(const struct speaker *speaker, const struct process *process)
 {
     enum {
@@ -71,10 +84,12 @@ static void add_damage(const struct speaker *speaker, const struct process *proc
     for (size_t i = 0; i < process->damage.count && i < MAX_LISTED; i++) {
         const struct damage *damage = &process->damage.items[i];
         const char *what =
-            damage->size ? pool_printf(speaker->pool,
-                                       "%s is damaged at offset %" PRIu64 ", and %s were skipped",
-                                       damage->file, damage->offset, bytes_text(damage->size).text)
-                         : pool_printf(speaker->pool, "%s is missing or unreadable", damage->file);
+            damage->cause ? describe_skipped_text(speaker->pool, damage)
+            : damage->size
+                ? pool_printf(speaker->pool,
+                              "%s is damaged at offset %" PRIu64 ", and %s were skipped",
+                              damage->file, damage->offset, bytes_text(damage->size).text)
+                : pool_printf(speaker->pool, "%s is missing or unreadable", damage->file);
         if (i + 1 == MAX_LISTED && process->damage.count > MAX_LISTED)
             what = pool_printf(speaker->pool, "%s, as were %zu more places", what,
                                process->damage.count - MAX_LISTED);
@@ -143,8 +158,10 @@ static void add_unlinked(const struct speaker *speaker, const struct totals *tot
         [UNLINKED_NO_CORRELATION] = "CUPTI gave them no correlation ID",
         [UNLINKED_NO_LAUNCH] = "no recorded call has their correlation ID",
     };
+    /* launched-before-window speaks for those in torch.profiler's traces. */
+    bool imported = totals->processes.items[0].process->imported;
     for (size_t reason = 0; reason < UNLINKED_REASON_COUNT; reason++)
-        if (totals->unlinked_by_reason[reason])
+        if (totals->unlinked_by_reason[reason] && !(imported && reason == UNLINKED_BEFORE_WINDOW))
             add(speaker, "unlinked-operations", SEVERITY_NOTE,
                 pool_printf(speaker->pool, "%s GPU operations are unlinked (%s): %s",
                             count_text(totals->unlinked_by_reason[reason]).text,

@@ -5,3 +5,5 @@
 
 /* What the recording itself lacks, and why. */
 struct detector coverage_detector(struct pool *pool);
+/* Work whose launches torch.profiler's window missed. */
+struct detector before_window_detector(struct pool *pool);

@@ -1,5 +1,6 @@
 findings_sources = files(
   'analysis.c',
+  'before_window.c',
   'coverage.c',
   'finding.c',
   'finding_ids.c',

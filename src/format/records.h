@@ -281,7 +281,7 @@ enum {
 enum call_flag {
     CALL_DRIVER = 1 << 0,    /* the result is a CUresult */
     CALL_MADE_NODE = 1 << 1, /* it added a graph node */
-    CALL_EMPTY = 1 << 2,     /* a copy or fill of nothing, or between host buffers */
+    CALL_EMPTY = 1 << 2,     /* it has no GPU work: a query, or a copy of nothing or on the host */
 };
 
 /* Default streams, as CUDA's explicit handles spell them. Zero means that a call has no stream. */

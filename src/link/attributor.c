@@ -37,6 +37,11 @@ static const struct cudnn_choice *choice_of(struct attributor *attributor, const
 
 static const struct source *source_of(struct attributor *attributor, const struct context *context)
 {
+    const struct conclusion *conclusion = context->conclusion;
+    if (conclusion)
+        return conclusion->file
+                   ? source_at(&attributor->sources, conclusion->file, conclusion->line)
+                   : NULL;
     struct context blamed = backward_source_context(attributor->pool, context);
     blamed.python = without_rewritten_frames(attributor->pool, blamed.python);
     return sources_find(&attributor->sources, &blamed);

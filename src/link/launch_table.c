@@ -53,7 +53,7 @@ static bool may_get_records(const struct launch *launch)
 {
     const struct linked_call *call = &launch->call;
     if (call->call.kind == CALL_GRAPH_LAUNCH || call->call.kind == CALL_OTHER)
-        return call->call.correlation != 0;
+        return call->call.correlation && !(call->call.flags & CALL_EMPTY);
     return call->submits && !launch->confirmed;
 }
 

@@ -1,11 +1,13 @@
 #include "link/linker.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "link/attributor.h"
 #include "link/captures.h"
 #include "link/early_ops.h"
 #include "link/graph_nodes.h"
 #include "link/launch_table.h"
+#include "link/orphans.h"
 
 enum {
     WINDOW_EDGE = 1 << 16
@@ -24,6 +26,7 @@ struct linker {
     struct early_ops early_ops;
     struct graph_nodes nodes;
     struct captures captures;
+    struct orphans orphans;
     uint64_t first_correlation;
 };
 
@@ -51,6 +54,11 @@ void linker_destroy(struct linker *linker)
     free(linker);
 }
 
+static struct attribution attribution_of(struct linker *linker, const struct conclusion *conclusion)
+{
+    return attributor_get(&linker->attributor, &(struct call){.context.conclusion = conclusion});
+}
+
 static void emit_linked(struct linker *linker, const struct gpu_op *op, struct launch *launch)
 {
     struct linked_call *call = &launch->call;
@@ -61,10 +69,14 @@ static void emit_linked(struct linker *linker, const struct gpu_op *op, struct l
     launch->confirmed = true;
 
     struct linked_op linked = {op, LINK_LINKED, .launch = call, .attribution = call->attribution};
-    if (op->node) {
+    /* torch.profiler does not say who captured a node, so there the launch is all that is known. */
+    if (op->conclusion) {
+        linked.attribution = attribution_of(linker, op->conclusion);
+    } else if (op->node && (!linker->process->imported || call->call.context.conclusion)) {
         linked.origin = graph_nodes_find(&linker->nodes, op->node, call->call.start);
         linked.attribution = linked.origin ? linked.origin->attribution : (struct attribution){0};
     }
+    orphans_see_linked(&linker->orphans, &linked);
     NOTIFY(linker, gpu_op, &linked);
 }
 
@@ -88,12 +100,39 @@ static void emit_unlinked(void *self, const struct gpu_op *op)
     NOTIFY(linker, gpu_op, &unlinked);
 }
 
+static void emit_orphan(void *self, const struct linked_op *orphan)
+{
+    NOTIFY((struct linker *)self, gpu_op, orphan);
+}
+
+static void emit_as_exported(struct linker *linker, const struct gpu_op *op)
+{
+    struct linked_op orphan = {op, op->conclusion->inferred ? LINK_INFERRED : LINK_UNLINKED,
+                               op->conclusion->inferred ? UNLINKED_BEFORE_WINDOW
+                                                        : UNLINKED_NO_LAUNCH,
+                               .attribution = attribution_of(linker, op->conclusion)};
+    for (enum unlinked_reason reason = 0; reason < UNLINKED_REASON_COUNT; reason++)
+        if (text_equal(unlinked_reason_name(reason), op->conclusion->reason))
+            orphan.reason = reason;
+    emit_orphan(linker, &orphan);
+}
+
+static void hold_orphan(struct linker *linker, const struct gpu_op *op)
+{
+    if (!orphans_hold(&linker->orphans, op))
+        emit_orphan(linker, &(struct linked_op){op, LINK_UNLINKED, UNLINKED_BEFORE_WINDOW});
+}
+
 static void on_gpu_op(void *self, const struct gpu_op *op)
 {
     struct linker *linker = self;
     struct launch *launch = launch_table_find(&linker->launches, op->correlation);
-    if (launch)
+    if (op->conclusion && op->conclusion->reason)
+        emit_as_exported(linker, op);
+    else if (launch)
         emit_linked(linker, op, launch);
+    else if (op->correlation && op->correlation < linker->process->first_correlation)
+        hold_orphan(linker, op);
     else if (op->correlation)
         early_ops_hold(&linker->early_ops, op);
     else
@@ -149,7 +188,9 @@ static void on_node_gone(void *self, uint64_t node)
 
 static void on_span(void *self, const struct span *span)
 {
-    NOTIFY((struct linker *)self, span, span);
+    struct linker *linker = self;
+    orphans_see_span(&linker->orphans, span);
+    NOTIFY(linker, span, span);
 }
 
 static void on_capture(void *self, const struct capture *capture)
@@ -173,6 +214,7 @@ void linker_run(struct linker *linker, struct process *process, const struct lin
     struct event_sink events = {linker, on_call, on_gpu_op, on_node, on_node_gone, on_span};
     process->read(linker->trace, process, &events);
 
+    orphans_finish(&linker->orphans, emit_orphan, linker);
     early_ops_finish(&linker->early_ops);
     launch_table_finish(&linker->launches);
     captures_finish(&linker->captures);

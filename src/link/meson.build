@@ -12,6 +12,7 @@ link_sources = files(
   'linked.c',
   'linker.c',
   'operators.c',
+  'orphans.c',
   'ownership.c',
   'python_operators.c',
   'sources.c',

@@ -110,9 +110,23 @@ static const char *find_function(struct pool *pool, const struct native_stack *s
     return NULL;
 }
 
+static const struct operator_path *take_over(struct operators *operators,
+                                             const struct conclusion *conclusion)
+{
+    if (!conclusion->depth)
+        return NULL;
+    enum operator_kind kind = OPERATOR_FUNCTION;
+    while (kind && !text_equal(operator_kind_name(kind), conclusion->operator_kind))
+        kind--;
+    return intern_path(operators, kind,
+                       &(text_list){(const char **)conclusion->names, conclusion->depth});
+}
+
 const struct operator_path *operators_find(struct operators *operators,
                                            const struct context *context)
 {
+    if (context->conclusion)
+        return take_over(operators, context->conclusion);
     text_list path = {0};
     enum operator_kind kind = OPERATOR_FRAMEWORK;
     find_framework(operators->pool, context, &path);

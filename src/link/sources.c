@@ -11,7 +11,7 @@ void sources_finish(struct sources *sources)
     debug_lines_finish(&sources->debug_lines);
 }
 
-static const struct source *source_at(struct sources *sources, const char *file, uint64_t line)
+const struct source *source_at(struct sources *sources, const char *file, uint64_t line)
 {
     struct source place = {0, file, line};
     uint64_t key = (uintptr_t)pool_intern(sources->pool, &place, sizeof place);

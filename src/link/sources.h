@@ -14,5 +14,7 @@ struct sources {
 };
 
 void sources_finish(struct sources *sources);
+/* `file` is interned. */
+const struct source *source_at(struct sources *sources, const char *file, uint64_t line);
 /* From the Python stack if there is one, else from DWARF. NULL if no frame is the user's. */
 const struct source *sources_find(struct sources *sources, const struct context *context);

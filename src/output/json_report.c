@@ -90,6 +90,8 @@ static void put_loss(struct json_writer *json, const struct totals *totals)
             json_put_text(json, "file", damage->file);
             json_put_number(json, "offset", damage->offset);
             json_put_number(json, "bytes", damage->size);
+            put_known(json, "records", damage->cause, damage->records);
+            json_put_text(json, "cause", damage->cause);
             json_end_object(json);
         }
     }

@@ -37,6 +37,20 @@ struct range {
     const struct python_stack *origin; /* that made an autograd node, or NULL */
 };
 
+/* How torch.profiler's range around one step is named, before its number. */
+#define STEP_PREFIX "ProfilerStep"
+
+/* What cutrail had concluded about an event when it exported it. It is taken over as it stands. */
+struct conclusion {
+    const char *operator_kind;
+    size_t depth; /* zero if there was no operator */
+    const char *const *names;
+    const char *file; /* NULL if there was no source */
+    uint64_t line;
+    const char *reason; /* why a GPU operation was not linked, or NULL */
+    uint64_t inferred;
+};
+
 struct plan_knob {
     int64_t type, value;
 };
@@ -58,6 +72,7 @@ struct context {
     const struct python_stack *python;
     const struct range *range; /* the innermost */
     const struct plan *plan;
+    const struct conclusion *conclusion;
 };
 
 struct call {
@@ -86,6 +101,8 @@ struct gpu_op {
     uint64_t bytes;
     uint64_t grid, block; /* see dimensions_unpack */
     uint32_t registers;
+    const char *details; /* a JSON object of what torch.profiler says of a collective, or NULL */
+    const struct conclusion *conclusion;
 };
 
 /* The call that put a node into a graph, for launches that begin at `since` or later. */
@@ -103,6 +120,7 @@ struct span {
     uint64_t framework_id;
     const char *details; /* a JSON object that lasts only for the callback, or NULL */
     size_t details_size;
+    uint64_t external_id; /* torch.profiler's, or zero */
 };
 
 /* Receives one process's events. Calls come in the order in which they returned. A GPU operation

@@ -25,6 +25,8 @@ void process_destroy(struct process *process)
 {
     if (!process)
         return;
+    if (process->release_reader)
+        process->release_reader(process->reader);
     VEC_FINISH(&process->command);
     VEC_FINISH(&process->environment);
     VEC_FINISH(&process->libraries);
@@ -41,6 +43,8 @@ uint64_t process_lost_records(const struct process *process)
     uint64_t total = 0;
     for (size_t place = 0; place < LOSS_PLACE_COUNT; place++)
         total += process->lost[place];
+    VEC_EACH(damage, &process->damage)
+        total += damage->records;
     return total;
 }
 

@@ -30,6 +30,9 @@ struct note {
 struct damage {
     const char *file;
     uint64_t offset, size;
+    /* Known only for torch.profiler's traces. */
+    uint64_t records;
+    const char *cause;
 };
 
 /* A time during which GPU records were not collected. */
@@ -51,7 +54,11 @@ struct process {
     const char *path; /* what it is read from */
     /* Streams the events, and fills in the members that only they can tell. */
     void (*read)(struct trace *trace, struct process *process, const struct event_sink *sink);
+    void *reader; /* what `read` keeps between calls, if anything */
+    void (*release_reader)(void *reader);
 
+    bool imported;              /* from torch.profiler's trace, which has no handles or results */
+    uint64_t first_correlation; /* the lowest of any call, where that is known beforehand */
     uint64_t pid, parent_pid;
     bool has_rank;
     uint64_t rank, world_size;

@@ -134,6 +134,17 @@ static bool is_added(struct trace *trace, const char *folder)
     return false;
 }
 
+bool recording_is_in(struct trace *trace, const char *folder)
+{
+    text_list candidates = folder_list(&trace->pool, folder, "", "");
+    VEC_PUSH(&candidates, folder);
+    bool found = false;
+    VEC_EACH(candidate, &candidates)
+        found |= access(pool_printf(&trace->pool, "%s/" HEAD_FILE_NAME, *candidate), F_OK) == 0;
+    VEC_FINISH(&candidates);
+    return found;
+}
+
 bool recording_add(struct trace *trace, const char *folder, struct error *error)
 {
     char resolved[PATH_MAX];

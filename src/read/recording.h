@@ -5,4 +5,5 @@
 
 /* `folder` is a recording, or one process's folder within it. */
 bool recording_add(struct trace *trace, const char *folder, struct error *error);
+bool recording_is_in(struct trace *trace, const char *folder);
 bool recording_owns_file(const char *path);

@@ -5,22 +5,26 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "read/kineto/kineto.h"
 #include "read/recording.h"
 #include "read/runs.h"
 
-static bool add_path(struct trace *trace, const char *path, struct error *error)
+static bool add_path(struct trace *trace, struct kineto_reader *kineto, const char *path,
+                     struct error *error)
 {
     struct stat status;
+    if (text_equal(path, "-"))
+        return kineto_add_file(kineto, path, error);
     if (stat(path, &status) != 0)
         return fail(error, "%s: %s", path, strerror(errno));
     if (S_ISDIR(status.st_mode))
-        return recording_add(trace, path, error);
-    if (recording_owns_file(path))
+        return !recording_is_in(trace, path) && kineto_folder_has_candidates(kineto, path)
+                   ? kineto_add_folder(kineto, path, error)
+                   : recording_add(trace, path, error);
+    if (S_ISREG(status.st_mode) && recording_owns_file(path))
         return fail(error, "%s: this is one file of a recording; give the recording's folder",
                     path);
-    if (S_ISREG(status.st_mode) && status.st_size == 0)
-        return fail(error, "%s: the file is empty", path);
-    return fail(error, "%s: not a cutrail recording, which is a folder", path);
+    return kineto_add_file(kineto, path, error);
 }
 
 static int by_rank_then_start(const void *left, const void *right)
@@ -38,9 +42,12 @@ struct trace *trace_open(const char *const *paths, size_t count, struct trace_se
                          struct error *error)
 {
     struct trace *trace = memory_zeroed(sizeof *trace);
+    struct kineto_reader kineto;
+    kineto_reader_init(&kineto, trace);
     bool opened = true;
     for (size_t i = 0; opened && i < count; i++)
-        opened = add_path(trace, paths[i], error);
+        opened = add_path(trace, &kineto, paths[i], error);
+    kineto_reader_finish(&kineto);
     if (!opened || !runs_select(trace, selection, error)) {
         trace_close(trace);
         return NULL;
@@ -57,6 +64,7 @@ void trace_close(struct trace *trace)
         process_destroy(*process);
     VEC_FINISH(&trace->processes);
     VEC_FINISH(&trace->other_runs);
+    VEC_FINISH(&trace->warnings);
     pool_finish(&trace->pool);
     free(trace);
 }

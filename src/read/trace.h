@@ -22,6 +22,7 @@ struct trace {
     VEC(struct process *) processes; /* by rank, then by start */
     struct run run;
     VEC(struct run) other_runs;
+    text_list warnings; /* about files in a folder that were passed over */
 };
 
 /* NULL, with the cause in `error`, if any path is unusable. */

@@ -1,0 +1,54 @@
+/* The compact form in which events wait to be sorted. Pointers in it lead into the trace's pool. */
+#pragma once
+
+#include "read/events.h"
+#include "read/kineto/sorter.h"
+
+/* Of those that begin together, frames and ranges go first, so that they enclose the calls. */
+enum entry_kind {
+    ENTRY_FRAME,
+    ENTRY_RANGE,
+    ENTRY_CALL,
+    ENTRY_GPU_OP,
+};
+
+struct frame_entry {
+    const struct python_frame *frame;
+};
+
+struct range_entry {
+    const char *name;
+    uint64_t kind; /* enum range_kind */
+    uint64_t sequence, framework_id, external_id;
+    const struct python_stack *stack; /* if the event lists one */
+};
+
+struct call_entry {
+    const char *api;
+    uint64_t kind, flags, correlation, result, unfinished;
+    const struct conclusion *conclusion;
+};
+
+struct gpu_op_entry {
+    const char *name;
+    uint64_t kind, untimed, correlation, device, context, stream, graph, node;
+    uint64_t bytes, grid, block, registers;
+    const struct conclusion *conclusion;
+    const char *details;
+};
+
+struct entry {
+    uint64_t kind; /* enum entry_kind */
+    uint64_t duration;
+    uint64_t pid, thread;
+    union {
+        struct frame_entry frame;
+        struct range_entry range;
+        struct call_entry call;
+        struct gpu_op_entry op;
+    };
+};
+
+void entry_encode(const struct entry *entry, struct bytes *out);
+/* Leaves the reader at whatever was appended to the entry. */
+void entry_decode(struct entry *entry, struct byte_reader *reader);

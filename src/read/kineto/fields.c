@@ -1,0 +1,157 @@
+#include "read/kineto/fields.h"
+
+#include "base/memory.h"
+
+#define KEY(text, field)              \
+    {                                 \
+        text, sizeof(text) - 1, field \
+    }
+
+static const struct key {
+    const char *text;
+    size_t size;
+    enum field field;
+} keys[] = {
+    KEY("", FIELD_NONE),
+    KEY("ph", FIELD_PHASE),
+    KEY("cat", FIELD_CATEGORY),
+    KEY("name", FIELD_NAME),
+    KEY("pid", FIELD_PID),
+    KEY("tid", FIELD_TID),
+    KEY("ts", FIELD_TIME),
+    KEY("dur", FIELD_DURATION),
+    KEY("args", FIELD_ARGUMENTS),
+    KEY("name", ARG_NAME),
+    KEY("correlation", ARG_CORRELATION),
+    KEY("External id", ARG_EXTERNAL_ID),
+    KEY("external id", ARG_EXTERNAL_ID),
+    KEY("Record function id", ARG_FUNCTION_ID),
+    KEY("Sequence number", ARG_SEQUENCE),
+    KEY("Fwd thread id", ARG_FORWARD_THREAD),
+    KEY("Call stack", ARG_CALL_STACK),
+    KEY("Python id", ARG_PYTHON_ID),
+    KEY("device", ARG_DEVICE),
+    KEY("context", ARG_CONTEXT),
+    KEY("stream", ARG_STREAM),
+    KEY("graph id", ARG_GRAPH),
+    KEY("graph node id", ARG_NODE),
+    KEY("grid", ARG_GRID),
+    KEY("block", ARG_BLOCK),
+    KEY("registers per thread", ARG_REGISTERS),
+    KEY("shared memory", ARG_SHARED_MEMORY),
+    KEY("bytes", ARG_BYTES),
+    KEY("operator", ARG_OPERATOR),
+    KEY("operator path", ARG_OPERATOR_PATH),
+    KEY("operator kind", ARG_OPERATOR_KIND),
+    KEY("source", ARG_SOURCE),
+    KEY("api", ARG_API),
+    KEY("inferred", ARG_INFERRED),
+    KEY("unlinked", ARG_UNLINKED),
+    KEY("deduced", ARG_DEDUCED),
+    KEY("result", ARG_RESULT),
+    KEY("unfinished", ARG_UNFINISHED),
+    KEY("untimed", ARG_UNTIMED),
+    KEY("capture state", ARG_CAPTURE_STATE),
+    KEY("Input Dims", ARG_INPUT_DIMS),
+    KEY("Input dims", ARG_INPUT_DIMS),
+    KEY("Input type", ARG_INPUT_TYPE),
+    KEY("Collective name", ARG_COLLECTIVE),
+    KEY("In msg nelems", ARG_ELEMENTS_IN),
+    KEY("Out msg nelems", ARG_ELEMENTS_OUT),
+    KEY("dtype", ARG_DTYPE),
+    KEY("Group size", ARG_GROUP_SIZE),
+    KEY("Process Group Name", ARG_GROUP_NAME),
+    KEY("Process Group Ranks", ARG_GROUP_RANKS),
+};
+
+_Static_assert(FIELD_COUNT <= 64, "each field needs a bit of `present`");
+
+static uint8_t home_of(const char *key, size_t size)
+{
+    return size * 31 + (uint8_t)key[0] * 7 + (uint8_t)key[size - 1] * 3;
+}
+
+void field_index_init(struct field_index *index)
+{
+    *index = (struct field_index){0};
+    for (size_t i = 1; i < COUNT_OF(keys); i++) {
+        uint8_t slot = home_of(keys[i].text, keys[i].size);
+        while (index->slots[slot])
+            slot++;
+        index->slots[slot] = i;
+    }
+}
+
+const char *field_key(enum field field)
+{
+    const struct key *key = keys;
+    while (key->field != field)
+        key++;
+    return key->text;
+}
+
+static enum field find_field(const struct field_index *index, struct token key, bool is_argument)
+{
+    if (!key.size)
+        return FIELD_NONE;
+    for (uint8_t slot = home_of(key.text, key.size); index->slots[slot]; slot++) {
+        const struct key *known = &keys[index->slots[slot]];
+        if (known->size == key.size && (known->field > FIELD_ARGUMENTS) == is_argument &&
+            memcmp(known->text, key.text, key.size) == 0)
+            return known->field;
+    }
+    return FIELD_NONE;
+}
+
+/* Kineto escapes nothing in a name, but always writes the pid right after it. */
+static bool read_raw_name(struct cursor *cursor, struct token *name)
+{
+    enum {
+        REACH = 1 << 20
+    };
+    static const char follower[] = "\", \"pid\":", next_event[] = "\"ph\":";
+    if (cursor_peek(cursor) != '"')
+        return false;
+    const char *start = cursor->at + 1;
+    size_t left = cursor->end - start, reach = left < REACH ? left : REACH;
+    const char *limit = memmem(start, reach, next_event, strlen(next_event));
+    const char *end =
+        memmem(start, limit ? (size_t)(limit - start) : reach, follower, strlen(follower));
+    cursor->starved |= !end && !limit && left < REACH;
+    if (!end || memmem(start, end - start, "\0\0\0\0", 4))
+        return false;
+    *name = (struct token){cursor->at, end + 1 - cursor->at};
+    cursor->at = end + 1;
+    return true;
+}
+
+static void read_arguments(struct event_fields *event, const struct field_index *index,
+                           struct cursor *cursor)
+{
+    cursor_enter(cursor, '{');
+    for (struct token key; cursor_next(cursor, '}') && cursor_key(cursor, &key);) {
+        enum field field = find_field(index, key, true);
+        cursor_value(cursor, '}', &event->values[field]);
+        event->present |= UINT64_C(1) << field;
+    }
+}
+
+bool event_fields_read(struct event_fields *event, const struct field_index *index,
+                       struct cursor *cursor)
+{
+    event->present = 0;
+    cursor_enter(cursor, '{');
+    for (struct token key; cursor_next(cursor, '}') && cursor_key(cursor, &key);) {
+        enum field field = find_field(index, key, false);
+        struct token *value = &event->values[field];
+        if (field && event_has(event, field))
+            return false;
+        bool may_be_raw = cursor->lenient && field == FIELD_NAME && event_has(event, FIELD_PHASE);
+        if (field == FIELD_ARGUMENTS && cursor_peek(cursor) == '{')
+            read_arguments(event, index, cursor);
+        else if (!may_be_raw || !read_raw_name(cursor, value))
+            cursor_value(cursor, '}', value);
+        event->present |= UINT64_C(1) << field;
+    }
+    return !cursor->failed;
+}

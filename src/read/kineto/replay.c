@@ -1,0 +1,178 @@
+#include "read/kineto/replay.h"
+
+#include "base/hash.h"
+#include "base/heap.h"
+#include "base/memory.h"
+#include "read/kineto/scopes.h"
+
+enum {
+    MAX_PENDING = 1 << 14,
+    /* Kineto records no handles. This stands for whichever stream is being captured. */
+    CAPTURED_STREAM = 4,
+};
+
+/* A call or span that has begun. The sink gets it when it ends, as it does from a recording. */
+struct pending {
+    uint64_t end, number;
+    bool is_call;
+    union {
+        struct call call;
+        struct span span;
+    };
+    char details[];
+};
+
+struct replay {
+    const struct event_sink *sink;
+    uint64_t base_time;
+    struct scopes scopes;
+    struct heap pending;
+    uint64_t begun;
+    struct map open_calls; /* their correlation IDs */
+    size_t open_captures;
+};
+
+static bool ends_first(const void *left, const void *right)
+{
+    const struct pending *a = left, *b = right;
+    if (a->end != b->end)
+        return a->end < b->end;
+    /* A range ends after what is inside it. */
+    return a->is_call && b->is_call ? a->number < b->number : a->number > b->number;
+}
+
+static void deliver_until(struct replay *replay, uint64_t time)
+{
+    const struct event_sink *sink = replay->sink;
+    for (struct pending *first;
+         (first = heap_first(&replay->pending)) &&
+         (first->end <= time || replay->pending.slots.count > MAX_PENDING);) {
+        heap_pop(&replay->pending);
+        if (first->is_call) {
+            map_remove(&replay->open_calls, first->call.correlation);
+            sink->call(sink->self, &first->call);
+        } else {
+            sink->span(sink->self, &first->span);
+        }
+        free(first);
+    }
+}
+
+static void begin_span(struct replay *replay, const struct entry *entry, uint64_t start,
+                       struct byte_reader details)
+{
+    size_t size = details.end - details.next;
+    struct pending *pending = memory_resize(NULL, sizeof *pending + size);
+    *pending = (struct pending){start + entry->duration, replay->begun++};
+    pending->span = (struct span){
+        .start = start,
+        .end = pending->end,
+        .thread = entry->thread,
+        .range = scopes_enter_range(&replay->scopes, entry, start),
+        .sequence = entry->range.sequence,
+        .framework_id = entry->range.framework_id,
+        .details = size ? memcpy(pending->details, details.next, size) : NULL,
+        .details_size = size,
+        .external_id = entry->range.external_id,
+    };
+    heap_push(&replay->pending, pending);
+}
+
+/* While a capture is open every launch is taken to be part of it. The linker corrects that for
+ * one whose GPU record comes. A graph is known by the place that launches it. */
+static void stand_in_for_handles(struct replay *replay, struct call *call)
+{
+    bool launches = call->kind >= CALL_KERNEL && call->kind <= CALL_GRAPH_LAUNCH;
+    bool captured = call->context.conclusion ? call->flags & CALL_MADE_NODE : true;
+    replay->open_captures += call->kind == CALL_CAPTURE_BEGIN && !call->result;
+    if (replay->open_captures && ((launches && captured) || call->kind == CALL_CAPTURE_BEGIN ||
+                                  call->kind == CALL_CAPTURE_END)) {
+        call->stream = CAPTURED_STREAM;
+        replay->open_captures -= call->kind == CALL_CAPTURE_END;
+    }
+    if (call->kind == CALL_GRAPH_LAUNCH)
+        call->object = hash_bytes(&call->context, sizeof call->context);
+}
+
+static void begin_call(struct replay *replay, const struct entry *entry, uint64_t start)
+{
+    /* A driver call inside a runtime call has the same ID, and they are one launch. */
+    if (map_get(&replay->open_calls, entry->call.correlation))
+        return;
+    if (entry->call.correlation)
+        map_put(&replay->open_calls, entry->call.correlation, true);
+
+    struct pending *pending = memory_resize(NULL, sizeof *pending);
+    *pending = (struct pending){start + entry->duration, replay->begun++, true};
+    pending->call = (struct call){
+        .start = start,
+        .end = pending->end,
+        .thread = entry->thread,
+        .api = entry->call.api,
+        .kind = entry->call.kind,
+        .flags = entry->call.flags,
+        .correlation = entry->call.correlation,
+        .result = entry->call.result,
+        .unfinished = entry->call.unfinished,
+        .context = scopes_around_call(&replay->scopes, entry, start),
+    };
+    pending->call.context.conclusion = entry->call.conclusion;
+    stand_in_for_handles(replay, &pending->call);
+    heap_push(&replay->pending, pending);
+}
+
+static void deliver_gpu_op(struct replay *replay, const struct entry *entry, uint64_t start)
+{
+    const struct gpu_op_entry *from = &entry->op;
+    struct gpu_op op = {
+        .start = from->untimed ? 0 : start,
+        .duration = entry->duration,
+        .kind = from->kind,
+        .name = from->name,
+        .correlation = from->correlation,
+        .device = from->device,
+        .context = from->context,
+        .stream = from->stream,
+        .graph = from->graph,
+        .node = from->node,
+        .bytes = from->bytes,
+        .grid = from->grid,
+        .block = from->block,
+        .registers = from->registers,
+        .details = from->details,
+        .conclusion = from->conclusion,
+    };
+    replay->sink->gpu_op(replay->sink->self, &op);
+}
+
+static void on_entry(void *context, int64_t time, struct byte_reader record)
+{
+    struct replay *replay = context;
+    uint64_t start = replay->base_time + time;
+    struct entry entry;
+    entry_decode(&entry, &record);
+    if (entry.kind == ENTRY_FRAME) {
+        scopes_enter_frame(&replay->scopes, &entry, start);
+        return;
+    }
+    deliver_until(replay, start - 1);
+    if (entry.kind == ENTRY_RANGE)
+        begin_span(replay, &entry, start, record);
+    else if (entry.kind == ENTRY_CALL)
+        begin_call(replay, &entry, start);
+    else
+        deliver_gpu_op(replay, &entry, start);
+}
+
+bool replay_events(const struct imported_events *events, struct pool *pool,
+                   const struct event_sink *sink)
+{
+    struct replay replay = {sink, events->base_time, .pending.precedes = ends_first};
+    scopes_init(&replay.scopes, pool);
+    bool whole = sorter_visit(&events->sorter, on_entry, &replay);
+    deliver_until(&replay, UINT64_MAX);
+    scopes_finish(&replay.scopes);
+    heap_finish(&replay.pending);
+    map_finish(&replay.open_calls);
+    return whole;
+}

@@ -1,0 +1,206 @@
+#include "read/kineto/scopes.h"
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+enum {
+    MAX_OPEN_FRAMES = 1024,
+    MAX_OPEN_RANGES = 256,
+    FORWARD_SLOTS = 1 << 17,
+    MAX_DISTINCT = 1 << 16,
+};
+
+struct scope {
+    uint64_t end;
+    const struct python_frame *frame;
+    struct range range;               /* without its parent */
+    const struct python_stack *stack; /* that an operator listed */
+    const void *interned; /* the stack or range that ends here; NULL until it is asked for */
+};
+
+typedef VEC(struct scope) scope_list;
+
+/* Frames and ranges do not nest in each other: a `with` block's range begins inside __enter__. */
+struct thread_scopes {
+    scope_list frames, ranges;
+};
+
+struct forward_op {
+    uint64_t sequence;
+    const struct python_stack *stack;
+};
+
+void scopes_init(struct scopes *scopes, struct pool *pool)
+{
+    *scopes = (struct scopes){
+        .pool = pool,
+        .interned_at_start = pool->interned.count,
+        .forward_ops = memory_zeroed(FORWARD_SLOTS * sizeof *scopes->forward_ops),
+    };
+}
+
+void scopes_finish(struct scopes *scopes)
+{
+    MAP_EACH(entry, &scopes->threads) {
+        struct thread_scopes *thread = map_entry_pointer(entry);
+        VEC_FINISH(&thread->frames);
+        VEC_FINISH(&thread->ranges);
+    }
+    map_finish_freeing(&scopes->threads);
+    free(scopes->forward_ops);
+    bytes_finish(&scopes->built);
+}
+
+static struct thread_scopes *thread_of(struct scopes *scopes, const struct entry *entry)
+{
+    uint64_t key = hash_mix(hash_mix(0, entry->pid), entry->thread);
+    struct thread_scopes *thread = map_get_pointer(&scopes->threads, key);
+    if (!thread) {
+        thread = memory_zeroed(sizeof *thread);
+        map_put_pointer(&scopes->threads, key, thread);
+    }
+    return thread;
+}
+
+/* Old traces count whole microseconds, so one scope often ends just as the next begins. */
+static bool is_over(const struct scope *scope, uint64_t start, uint64_t end)
+{
+    return scope->end <= start && scope->end < end;
+}
+
+/* Scopes may overlap without nesting, so any of them may be the one that has ended. */
+static void close_ended(scope_list *open, uint64_t start, uint64_t end)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < open->count; i++) {
+        if (is_over(&open->items[i], start, end))
+            continue;
+        if (kept < i) {
+            open->items[kept] = open->items[i];
+            open->items[kept].interned = NULL;
+        }
+        kept++;
+    }
+    open->count = kept;
+}
+
+static const struct python_stack *stack_of(struct scopes *scopes, struct thread_scopes *thread,
+                                           uint64_t start, uint64_t end)
+{
+    scope_list *frames = &thread->frames;
+    close_ended(frames, start, end);
+    if (!frames->count) {
+        for (size_t i = thread->ranges.count; i-- > 0;)
+            if (thread->ranges.items[i].stack)
+                return thread->ranges.items[i].stack;
+        return NULL;
+    }
+    struct scope *innermost = &frames->items[frames->count - 1];
+    if (!innermost->interned) {
+        bytes_clear(&scopes->built);
+        struct python_stack *stack = (struct python_stack *)bytes_reserve(
+            &scopes->built, sizeof *stack + MAX_OPEN_FRAMES * sizeof *stack->frames);
+        stack->count = frames->count;
+        for (size_t i = 0; i < stack->count; i++)
+            stack->frames[i] = innermost[-(ptrdiff_t)i].frame;
+        innermost->interned =
+            pool_intern(scopes->pool, stack, sizeof *stack + stack->count * sizeof *stack->frames);
+    }
+    return innermost->interned;
+}
+
+/* An annotation with a step number in its name makes a new copy of every chain inside it. Once
+ * that has gone on for long, operators go without the annotations around them. */
+static const struct range *intern_range(struct scopes *scopes, struct range range,
+                                        const struct range *parent)
+{
+    bool is_crowded = scopes->pool->interned.count - scopes->interned_at_start > MAX_DISTINCT;
+    while (is_crowded && range.kind != RANGE_USER && parent && parent->kind == RANGE_USER)
+        parent = parent->parent;
+    range.parent = parent;
+    return pool_intern(scopes->pool, &range, sizeof range);
+}
+
+static const struct range *innermost_range(struct scopes *scopes, scope_list *ranges)
+{
+    const struct range *range = NULL;
+    VEC_EACH(scope, ranges) {
+        if (!scope->interned)
+            scope->interned = intern_range(scopes, scope->range, range);
+        range = scope->interned;
+    }
+    return range;
+}
+
+void scopes_enter_frame(struct scopes *scopes, const struct entry *entry, uint64_t start)
+{
+    scope_list *frames = &thread_of(scopes, entry)->frames;
+    uint64_t end = start + entry->duration;
+    while (frames->count && is_over(&frames->items[frames->count - 1], start, end))
+        frames->count--;
+    if (frames->count == MAX_OPEN_FRAMES)
+        close_ended(frames, start, end);
+    if (frames->count < MAX_OPEN_FRAMES)
+        VEC_PUSH(frames, (struct scope){end, entry->frame.frame});
+}
+
+static bool is_in_backward(const scope_list *ranges)
+{
+    VEC_EACH(scope, ranges)
+        if (scope->range.kind == RANGE_BACKWARD)
+            return true;
+    return false;
+}
+
+/* A forward operator has the number of the next autograd node, so the last one with it made that
+ * node. Each thread counts for itself, and forward operators do not say which thread is theirs, so
+ * what is made and run within a backward pass is left out. */
+static const struct python_stack *follow_sequence(struct scopes *scopes,
+                                                  struct thread_scopes *thread,
+                                                  const struct entry *entry, uint64_t start)
+{
+    uint64_t number = SEQUENCE_OF(0, SEQUENCE_NUMBER(entry->range.sequence));
+    struct forward_op *forward = &scopes->forward_ops[number % FORWARD_SLOTS];
+    if (entry->range.kind == RANGE_BACKWARD) {
+        VEC_EACH(scope, &thread->ranges)
+            if (scope->range.kind == RANGE_BACKWARD)
+                return scope->range.origin;
+        return forward->sequence == number ? forward->stack : NULL;
+    }
+    if (!is_in_backward(&thread->ranges)) {
+        const struct python_stack *stack = entry->range.stack;
+        stack = stack ? stack : stack_of(scopes, thread, start, start + entry->duration);
+        if (stack)
+            *forward = (struct forward_op){number, stack};
+    }
+    return NULL;
+}
+
+const struct range *scopes_enter_range(struct scopes *scopes, const struct entry *entry,
+                                       uint64_t start)
+{
+    struct range range = {NULL, entry->range.name, entry->range.kind};
+    /* A step is no operator. */
+    if (text_starts_with(range.name, STEP_PREFIX))
+        return intern_range(scopes, range, NULL);
+
+    struct thread_scopes *thread = thread_of(scopes, entry);
+    uint64_t end = start + entry->duration;
+    close_ended(&thread->ranges, start, end);
+    if (entry->range.sequence)
+        range.origin = follow_sequence(scopes, thread, entry, start);
+    if (thread->ranges.count == MAX_OPEN_RANGES)
+        return intern_range(scopes, range, NULL);
+    VEC_PUSH(&thread->ranges, (struct scope){end, NULL, range, entry->range.stack});
+    return innermost_range(scopes, &thread->ranges);
+}
+
+struct context scopes_around_call(struct scopes *scopes, const struct entry *entry, uint64_t start)
+{
+    struct thread_scopes *thread = thread_of(scopes, entry);
+    uint64_t end = start + entry->duration;
+    close_ended(&thread->ranges, start, end);
+    return (struct context){.python = stack_of(scopes, thread, start, end),
+                            .range = innermost_range(scopes, &thread->ranges)};
+}

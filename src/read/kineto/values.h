@@ -1,0 +1,30 @@
+/* Turns the tokens of an event into interned values of the event model. */
+#pragma once
+
+#include "base/pool.h"
+#include "read/kineto/fields.h"
+#include "read/process.h"
+
+/* Zero it and set the pool. */
+struct values {
+    struct pool *pool;
+    struct bytes text, built;
+    struct map frames; /* by their names in the file */
+};
+
+void values_finish(struct values *values);
+
+const char *values_text(struct values *values, struct token token);
+/* From "train.py(41): step". NULL for what has no line, such as a built-in or a module's label. */
+const struct python_frame *values_frame(struct values *values, struct token token);
+/* From frames joined by semicolons, innermost first. NULL if there are none. */
+const struct python_stack *values_stack(struct values *values, struct token token);
+/* NULL unless cutrail wrote the event. */
+const struct conclusion *values_conclusion(struct values *values, const struct event_fields *event);
+
+/* Appends the event's details as a JSON object, if it has any. */
+void append_details(const struct event_fields *event, struct bytes *out);
+/* From [x, y, z]; see dimensions_pack. */
+uint64_t dimensions_of(struct token token);
+/* A pid or tid: a number of either sign, quoted or not, or any text. */
+uint64_t row_number(struct token token);
