@@ -4,6 +4,8 @@
 #include "findings/detectors.h"
 
 static struct detector (*const families[])(struct pool *pool) = {
+    broken_capture_detector,
+    error_detector,
     coverage_detector,
     before_window_detector,
 };

@@ -7,3 +7,7 @@
 struct detector coverage_detector(struct pool *pool);
 /* Work whose launches torch.profiler's window missed. */
 struct detector before_window_detector(struct pool *pool);
+/* capture-invalidated */
+struct detector broken_capture_detector(struct pool *pool);
+/* cuda-error, allocation-retried */
+struct detector error_detector(struct pool *pool);

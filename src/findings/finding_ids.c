@@ -5,6 +5,9 @@
 /* One to a line. */
 /* clang-format off */
 const char *const finding_ids[] = {
+    "allocation-retried",
+    "capture-invalidated",
+    "cuda-error",
     "cupti-lent",
     "gpu-times-missing",
     "recorder-note",

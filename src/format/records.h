@@ -47,6 +47,7 @@ enum record_type {
     RECORD_PYTHON_STACK = 21,
     RECORD_RANGE = 22,
     RECORD_SPAN = 23,
+    RECORD_DRIVER_LOG = 24,
     RECORD_TYPE_COUNT
 };
 
@@ -304,6 +305,13 @@ struct call_record {
     uint64_t other;
     uint64_t amount;
     struct context_fields context;
+};
+
+/* What the driver logged during the thread's open call. Blob: the text. */
+struct driver_log_record {
+    uint64_t time;
+    uint64_t thread;
+    uint64_t level; /* a CUlogLevel */
 };
 
 enum gpu_op_kind {

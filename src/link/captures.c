@@ -7,6 +7,7 @@
 /* The runtime and the driver number these alike. */
 enum {
     ERROR_UNSUPPORTED = 900,
+    ERROR_INVALIDATED = 901,
     ERROR_UNMATCHED = 903,
     ERROR_LEGACY_STREAM = 906,
     ERROR_WRONG_THREAD = 908,
@@ -51,6 +52,7 @@ void captures_init(struct captures *captures, struct graph_sites *sites,
 static void close_capture(struct captures *captures, struct open_capture *open)
 {
     open->capture.streams = open->streams.count;
+    captures->last_was_broken = open->capture.state == CAPTURE_INVALIDATED;
     captures->ended(captures->context, &open->capture);
     VEC_EACH(slot, &captures->open)
         if (*slot == open)
@@ -94,11 +96,20 @@ static struct open_capture *capture_of_event(const struct captures *captures,
     return NULL;
 }
 
-static void invalidate(struct open_capture *open, const struct linked_call *call)
+/* On another thread, the call at fault can return after one that only met its damage. */
+static void invalidate(struct open_capture *open, struct linked_call *call)
 {
-    if (open && open->capture.state == CAPTURE_ACTIVE) {
+    if (!open)
+        return;
+    const struct call *known = &open->capture.culprit.call;
+    bool precedes = known->result == ERROR_INVALIDATED && call->call.result != ERROR_INVALIDATED &&
+                    call->call.start < known->end;
+    if (open->capture.state == CAPTURE_ACTIVE || precedes) {
+        call->breach = BREACH_CAUSE;
         open->capture.state = CAPTURE_INVALIDATED;
         open->capture.culprit = *call;
+    } else if (!call->breach) {
+        call->breach = BREACH_WITHIN;
     }
 }
 
@@ -124,7 +135,7 @@ static bool forbids(const struct captures *captures, const struct open_capture *
 }
 
 static void observe_refusal(struct captures *captures, struct open_capture *own,
-                            const struct linked_call *call)
+                            struct linked_call *call)
 {
     struct open_capture *of_event = capture_of_event(captures, &call->call);
     invalidate(own, call);
@@ -148,11 +159,11 @@ static void begin(struct captures *captures, struct linked_call *call)
 }
 
 /* The result of ending a capture is the last word on its state. */
-static void end(struct captures *captures, struct open_capture *open,
-                const struct linked_call *call)
+static void end(struct captures *captures, struct open_capture *open, struct linked_call *call)
 {
     if (call->call.result) {
         invalidate(open, call);
+        call->breach = call->breach == BREACH_CAUSE ? BREACH_CAUSE : BREACH_AFTER;
     } else {
         open->capture.state = CAPTURE_ACTIVE;
         memset(&open->capture.culprit, 0, sizeof open->capture.culprit);
@@ -228,6 +239,17 @@ static void observe_success(struct captures *captures, struct open_capture *own,
     }
 }
 
+/* A broken capture yields no graph, and a program that does not check goes on to use none. */
+static bool is_aftermath(const struct call *call)
+{
+    if (call->kind >= CALL_GRAPH_CLONE && call->kind <= CALL_GRAPH_UPDATE)
+        return !call->other;
+    if (call->kind == CALL_GRAPH_LAUNCH ||
+        (call->kind >= CALL_GRAPH_UPLOAD && call->kind <= CALL_GRAPH_EXEC_DESTROY))
+        return !call->object;
+    return call->kind == CALL_CAPTURE_END || call->result == ERROR_INVALIDATED;
+}
+
 void captures_observe(struct captures *captures, struct linked_call *linked, bool launches)
 {
     const struct call *call = &linked->call;
@@ -250,4 +272,6 @@ void captures_observe(struct captures *captures, struct linked_call *linked, boo
     else if (call->kind != CALL_LIBRARY && call->result >= ERROR_UNSUPPORTED &&
              call->result <= ERROR_WRONG_THREAD)
         observe_refusal(captures, own, linked);
+    if (call->result && !linked->breach && captures->last_was_broken && is_aftermath(call))
+        linked->breach = BREACH_AFTER;
 }

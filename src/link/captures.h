@@ -17,6 +17,7 @@ struct captures {
     VEC(struct open_capture *) open;
     struct map graphs;           /* graph and executable handles, to their sites */
     struct map blocking_streams; /* those that synchronise with the legacy stream */
+    bool last_was_broken;
     void (*ended)(void *context, const struct capture *capture);
     void *context;
 };
@@ -26,6 +27,6 @@ void captures_init(struct captures *captures, struct graph_sites *sites,
 /* Reports the captures that are still open. */
 void captures_finish(struct captures *captures);
 
-/* Follows one call, and sets its `capture` and `graph`. `launches` says that it would submit work.
- */
+/* Follows one call, and sets its `capture`, `graph` and `breach`. `launches` says that it would
+ * submit work. */
 void captures_observe(struct captures *captures, struct linked_call *call, bool launches);

@@ -62,12 +62,21 @@ struct graph_site {
     struct attribution attribution;
 };
 
+/* The part that a failed call has in a broken capture. */
+enum breach {
+    BREACH_NONE,
+    BREACH_CAUSE,
+    BREACH_WITHIN, /* it failed because an open capture was already broken */
+    BREACH_AFTER   /* it ended the last capture that broke, or used the graph that never came */
+};
+
 struct linked_call {
     struct call call;
     struct attribution attribution;
     enum capture_state capture;     /* of its stream, when it was made */
     bool submits;                   /* it sent a kernel, copy, fill or graph to the GPU */
     const struct graph_site *graph; /* that it captures into, or is about */
+    enum breach breach;
 };
 
 struct capture {

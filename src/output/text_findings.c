@@ -67,9 +67,11 @@ static text_list stack_texts(const struct totals *totals, const struct context *
     for (size_t i = 0; context->python && i < context->python->count; i++)
         if (all || python_owner(context->python->frames[i]->file) == OWNER_USER)
             VEC_PUSH(&texts, python_frame_text(totals, context->python->frames[i]));
-    for (size_t i = 0; !context->python && context->native && i < context->native->count; i++)
-        if (all || module_may_be_users(context->native->frames[i]->module))
-            VEC_PUSH(&texts, native_frame_text(totals->pool, context->native->frames[i]));
+    for (size_t i = 0; !context->python && context->native && i < context->native->count; i++) {
+        const struct native_frame *frame = context->native->frames[i];
+        if (all || (module_may_be_users(frame->module) && !text_equal(frame->symbol, "_start")))
+            VEC_PUSH(&texts, native_frame_text(totals->pool, frame));
+    }
     return texts;
 }
 

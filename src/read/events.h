@@ -87,7 +87,8 @@ struct call {
     uint64_t stream; /* the handle */
     uint64_t object, other, amount; /* see enum call_kind */
     struct context context;
-    uint64_t sequence; /* see SEQUENCE_OF */
+    uint64_t sequence;      /* see SEQUENCE_OF */
+    const char *driver_log; /* of a failed call: the driver's own explanation, or NULL */
 };
 
 struct gpu_op {

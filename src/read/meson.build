@@ -1,6 +1,7 @@
 read_sources = files(
   'block_file.c',
   'dictionary.c',
+  'driver_logs.c',
   'folder.c',
   'head_records.c',
   'kineto/api_names.c',

@@ -4,6 +4,7 @@
 #include "format/ring_file.h"
 #include "read/block_file.h"
 #include "read/dictionary.h"
+#include "read/driver_logs.h"
 #include "read/folder.h"
 #include "read/head_records.h"
 
@@ -26,6 +27,7 @@ struct reader {
     uint64_t newest_correlation;
     struct map watermarks; /* by ring */
     VEC(struct ring_copy) rings;
+    struct driver_logs driver_logs;
 };
 
 /* CUPTI's IDs have 32 bits, and a long job uses them up. This picks the nearest wider one. */
@@ -65,6 +67,8 @@ static void send_call(struct reader *reader, const struct call_record *body, boo
         .context = dictionary_context(&reader->dictionary, &body->context),
         .sequence = body->context.sequence,
     };
+    if (reader->driver_logs.by_thread.count)
+        call.driver_log = driver_logs_take(&reader->driver_logs, &reader->trace->pool, &call);
     if (!reader->process->window_start)
         reader->process->window_start = call.start;
     reader->sink->call(reader->sink->self, &call);
@@ -155,6 +159,8 @@ static void take_bookkeeping(struct reader *reader, const struct record *record)
         struct loss_record loss;
         record_read(record, &loss, sizeof loss);
         process->lost[loss.place < LOSS_PLACE_COUNT ? loss.place : 0] += loss.count;
+    } else if (record->type == RECORD_DRIVER_LOG) {
+        driver_logs_add(&reader->driver_logs, record);
     } else if (record->type == RECORD_COVERAGE) {
         note_coverage(process, record);
     } else if (record->type == RECORD_THREAD && process->threads.count < MAX_THREAD_NAMES) {
@@ -297,5 +303,6 @@ void recording_events_read(struct trace *trace, struct process *process,
     }
     VEC_FINISH(&reader.rings);
     map_finish(&reader.watermarks);
+    driver_logs_finish(&reader.driver_logs);
     dictionary_finish(&reader.dictionary);
 }

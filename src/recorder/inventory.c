@@ -14,6 +14,7 @@
 #include "recorder/context/python_interpreter.h"
 #include "recorder/hooks/binding.h"
 #include "recorder/hooks/cupti.h"
+#include "recorder/hooks/driver_log.h"
 #include "recorder/thread.h"
 
 enum {
@@ -225,4 +226,7 @@ void inventory_update(struct thread *thread)
     }
     if (driver && !devices_listed)
         devices_listed = list_devices(thread);
+    /* For a job whose calls no wrapper sees. */
+    if (devices_listed)
+        driver_log_start();
 }

@@ -45,6 +45,7 @@ recorder_sources = files(
   'hooks/cupti_calls.c',
   'hooks/cupti_guest.c',
   'hooks/cupti_library.c',
+  'hooks/driver_log.c',
   'hooks/gpu_records.c',
   'hooks/graph_nodes.c',
   'hooks/node_table.c',

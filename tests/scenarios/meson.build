@@ -2,6 +2,7 @@
 scenarios = {
   'driver_calls': {'link_args': ['-lcuda']},
   'endings': {},
+  'failures': {},
   'graphs': {},
   'libraries': {'c_args': cublas_args, 'link_args': ['-lcublas', '-lcudnn']},
   'runtime_calls': {},

@@ -3,6 +3,7 @@
 
 #include "recorder/hooks/api.h"
 #include "recorder/hooks/binding.h"
+#include "recorder/hooks/driver_log.h"
 #include "recorder/thread.h"
 
 struct hook {
@@ -43,6 +44,8 @@ static cudaError_t leave(struct wrapped_call wrapped, const struct hook *hook,
         call_set_arguments(wrapped.call, &arguments);
     }
     call_close(wrapped.thread, wrapped.call, result);
+    if (result == cudaSuccess && !wrapped.thread->calls.depth)
+        driver_log_start();
     errno = saved_errno;
     return result;
 }

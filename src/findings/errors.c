@@ -1,0 +1,233 @@
+/* cuda-error: the first call that failed, leaving out broken captures and expected answers. */
+#include "base/memory.h"
+#include "base/text.h"
+#include "findings/cuda_results.h"
+#include "findings/detectors.h"
+#include "findings/failures.h"
+#include "findings/in_flight.h"
+#include "findings/verdicts.h"
+#include "findings/wording.h"
+
+struct failure {
+    struct linked_call first; /* without an API if there has been none */
+    struct followers later;
+};
+
+struct errors {
+    struct pool *pool;
+    struct verdicts verdicts;
+
+    /* Of the process that is being read. */
+    struct failure plain, sticky;
+    /* Frameworks try again after these, so they count only if no retry succeeds. */
+    struct failure allocation, plan;
+    struct linked_call first_retried;
+    uint64_t retried;
+    uint64_t last_failure; /* when a CUDA call last failed */
+    struct in_flight flights;
+};
+
+static bool has_happened(const struct failure *failure)
+{
+    return failure->first.call.api != NULL;
+}
+
+static void add(struct failure *failure, const struct linked_call *call)
+{
+    if (has_happened(failure))
+        followers_add(&failure->later, call);
+    else
+        failure->first = *call;
+}
+
+/* These libraries probe for features by trying them, and have result codes of their own. */
+static bool is_inside_library(const struct native_stack *stack)
+{
+    for (size_t i = 0; stack && i < stack->count; i++) {
+        const char *module = path_base(stack->frames[i]->module);
+        if (text_starts_with(module, "libnccl") || text_starts_with(module, "libcudnn") ||
+            text_starts_with(module, "libcublas") || text_starts_with(module, "libnvshmem"))
+            return true;
+    }
+    return false;
+}
+
+static bool is_probe(const struct call *call)
+{
+    if (call->kind != CALL_OTHER || call->result == RESULT_OUT_OF_MEMORY)
+        return false;
+    /* The one returns a struct, and the other is how a program asks whether there is a GPU. */
+    return text_equal(call->api, "cudaCreateChannelDesc") ||
+           (text_equal(call->api, "cuInit") && call->result == RESULT_NO_DEVICE) ||
+           is_inside_library(call->context.native);
+}
+
+static void on_failure(struct errors *self, const struct linked_call *linked)
+{
+    const struct call *call = &linked->call;
+    if (call->kind == CALL_LIBRARY || !text_starts_with(call->api + strspn(call->api, "_"), "cu")) {
+        /* If a call inside it failed, that one has been counted. */
+        if (text_starts_with(call->api, "cudnn") && self->last_failure < call->start)
+            add(has_happened(&self->sticky) ? &self->sticky : &self->plan, linked);
+        return;
+    }
+    enum result_class class = cuda_result_find(call->result)->class;
+    if (class == RESULT_EXPECTED || (class == RESULT_FAILURE && is_probe(call)))
+        return;
+    self->last_failure = call->end;
+    if (linked->breach)
+        return;
+    if (class == RESULT_STICKY || has_happened(&self->sticky))
+        add(&self->sticky, linked);
+    else
+        add(call->result == RESULT_OUT_OF_MEMORY ? &self->allocation : &self->plain, linked);
+}
+
+/* Either the same request after freeing a cache, or a smaller one from the same place. */
+static bool retries_allocation(const struct call *failed, const struct call *call)
+{
+    bool same_place = call->context.native && call->context.native == failed->context.native &&
+                      call->context.python == failed->context.python;
+    return call->api == failed->api && call->thread == failed->thread &&
+           (call->amount >= failed->amount || same_place);
+}
+
+static bool retries_plan(const struct call *failed, const struct call *call)
+{
+    const struct plan *before = failed->context.plan, *now = call->context.plan;
+    return call->kind == CALL_LIBRARY && before && now && before != now &&
+           before->problem_json == now->problem_json;
+}
+
+static void on_call(void *context, const struct linked_call *linked)
+{
+    struct errors *self = context;
+    const struct call *call = &linked->call;
+    if (call->result) {
+        on_failure(self, linked);
+        return;
+    }
+    if (call->unfinished || has_happened(&self->sticky))
+        return;
+    in_flight_call(&self->flights, linked);
+    if (has_happened(&self->allocation) && retries_allocation(&self->allocation.first.call, call)) {
+        if (!self->retried++)
+            self->first_retried = self->allocation.first;
+        self->allocation = (struct failure){0};
+    }
+    if (has_happened(&self->plan) && retries_plan(&self->plan.first.call, call))
+        self->plan = (struct failure){0};
+}
+
+static void on_gpu_op(void *context, const struct linked_op *op)
+{
+    in_flight_op(&((struct errors *)context)->flights, op);
+}
+
+static const char *say_request(struct pool *pool, const struct linked_call *linked)
+{
+    const struct call *call = &linked->call;
+    bool has_size =
+        call->kind == CALL_ALLOCATE || call->kind == CALL_COPY || call->kind == CALL_FILL;
+    return has_size && call->amount ? pool_printf(pool, "%s, for %s,", say_call(pool, linked),
+                                                  bytes_text(call->amount).text)
+                                    : say_call(pool, linked);
+}
+
+static void judge(struct errors *self, const struct process *process, const struct failure *failure)
+{
+    struct pool *pool = self->pool;
+    const struct call *call = &failure->first.call;
+    bool sticky = failure == &self->sticky;
+    const struct cuda_result *result = cuda_result_find(failure == &self->plan ? 0 : call->result);
+    struct finding finding = {
+        "cuda-error",
+        SEVERITY_ERROR,
+        pool_printf(pool, "%s %s %s%s%s%s",
+                    sticky ? say_call(pool, &failure->first) : say_request(pool, &failure->first),
+                    sticky ? "was the first to report" : "failed with", say_result(pool, call),
+                    result->meaning ? ": " : "", result->meaning ? result->meaning : "",
+                    sticky ? ", so the fault is in work that was launched before it" : ""),
+        failure == &self->plan
+            ? "Run again with CUDNN_LOGLEVEL_DBG=2 and CUDNN_LOGDEST_DBG=stderr, "
+              "and cuDNN gives its reason."
+            : result->advice,
+        .sources = {failure->first.attribution.source},
+        .stack = call->context,
+    };
+    if (sticky)
+        in_flight_describe(&self->flights, pool, &finding);
+    uint64_t elapsed = call->start > process->start_time ? call->start - process->start_time : 0;
+    finding_add_evidence(&finding, NULL,
+                         pool_printf(pool, "the call was made on %s, %s into the recording",
+                                     say_thread(pool, process, call->thread),
+                                     duration_text(elapsed).text));
+    failure_describe_log(call, pool, &finding);
+    followers_describe(&failure->later, pool, sticky ? "as a consequence" : "later", &finding);
+    verdicts_add(&self->verdicts, process, failure_key(&failure->first), &finding);
+}
+
+static void judge_retries(struct errors *self, const struct process *process)
+{
+    const struct linked_call *first = &self->first_retried;
+    struct finding finding = {
+        "allocation-retried",
+        SEVERITY_NOTE,
+        pool_printf(self->pool, "%s ran out of memory, and a retry succeeded (%s in all)",
+                    say_request(self->pool, first), say_count(self->pool, self->retried, "time")),
+        "The job is near the GPU's limit. PyTorch retries by freeing its cache, which waits for "
+        "the GPU.",
+        .sources = {first->attribution.source},
+    };
+    verdicts_add(&self->verdicts, process, 0, &finding);
+}
+
+static void on_begin_process(void *context, const struct process *process)
+{
+    struct errors *self = context;
+    (void)process;
+    *self = (struct errors){self->pool, self->verdicts};
+    in_flight_init(&self->flights);
+}
+
+static int by_first_return(const void *left, const void *right)
+{
+    const struct failure *a = *(const struct failure *const *)left;
+    const struct failure *b = *(const struct failure *const *)right;
+    return COMPARE(a->first.call.end, b->first.call.end);
+}
+
+static void on_end_process(void *context, const struct process *process)
+{
+    struct errors *self = context;
+    const struct failure *failures[] = {&self->plain, &self->allocation, &self->plan,
+                                        &self->sticky};
+    qsort((void *)failures, COUNT_OF(failures), sizeof *failures, by_first_return);
+    for (size_t i = 0; i < COUNT_OF(failures); i++)
+        if (has_happened(failures[i]))
+            judge(self, process, failures[i]);
+    if (self->retried)
+        judge_retries(self, process);
+    in_flight_finish(&self->flights);
+}
+
+static void conclude(void *context, const struct totals *totals, finding_list *findings)
+{
+    verdicts_conclude(&((struct errors *)context)->verdicts, totals, findings);
+}
+
+static void destroy(void *context)
+{
+    verdicts_finish(&((struct errors *)context)->verdicts);
+    free(context);
+}
+
+struct detector error_detector(struct pool *pool)
+{
+    struct errors *self = memory_zeroed(sizeof *self);
+    self->pool = pool;
+    return (struct detector){{self, .begin_process = on_begin_process, .call = on_call,
+                              .gpu_op = on_gpu_op, .end_process = on_end_process},
+                             conclude,
+                             destroy};
+}

@@ -1,0 +1,23 @@
+/* The launches that the host had not yet seen finish when a sticky error surfaced. */
+#pragma once
+
+#include "findings/finding.h"
+
+struct in_flight {
+    struct flight *recent; /* by correlation ID */
+    uint64_t uncorrelated; /* stands in for the ID when there is none */
+    uint64_t device_wait;  /* the start of the last device synchronisation that succeeded */
+    struct map stream_waits;
+    uint64_t devices; /* a bit for each that has run work */
+};
+
+void in_flight_init(struct in_flight *flights);
+void in_flight_finish(struct in_flight *flights);
+
+/* Takes the calls that succeed, up to the error. */
+void in_flight_call(struct in_flight *flights, const struct linked_call *call);
+/* Takes all of them, since records come late. */
+void in_flight_op(struct in_flight *flights, const struct linked_op *op);
+/* Adds the launches most likely to be at fault. */
+void in_flight_describe(const struct in_flight *flights, struct pool *pool,
+                        struct finding *finding);

@@ -1,0 +1,60 @@
+"""--fail-on, and the table of IDs behind it."""
+
+import json
+import re
+
+import pytest
+from support import ROOT, cutrail, record, scenario
+
+
+@pytest.fixture(scope="module")
+def trace(tmp_path_factory):
+    return record(tmp_path_factory.mktemp("gate"), scenario("failures"), "out-of-memory").trace
+
+
+@pytest.fixture(scope="module")
+def known_ids(trace):
+    refusal = cutrail("report", trace, "--fail-on", "?", status=2).stderr
+    return refusal.split("the IDs are ")[1].strip().split(", ")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--fail-on", "cuda-error"],
+        ["--fail-on=records-lost,cuda-error"],
+        ["--fail-on", "cuda-error", "--fail-on", "records-lost"],
+    ],
+)
+def test_a_named_finding_fails_after_the_whole_report(trace, options):
+    done = cutrail("report", trace, "--json", *options, status=1)
+    assert json.loads(done.stdout)["findings"][0]["id"] == "cuda-error"
+    assert done.stderr == "cutrail: failing because the report has cuda-error\n"
+
+
+def test_other_findings_pass(trace):
+    assert cutrail("report", trace, "--fail-on", "capture-invalidated,records-lost").stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("ids", "unknown"), [("cuda-err", "cuda-err"), ("cuda-error,x", "x"), ("cuda-error,", "")]
+)
+def test_an_unknown_id_is_refused(trace, ids, unknown):
+    done = cutrail("report", trace, "--fail-on", ids, status=2)
+    assert f'no finding is called "{unknown}"' in done.stderr
+    assert "capture-invalidated" in done.stderr
+    assert done.stdout == ""
+
+
+def test_the_manual_lists_exactly_the_known_ids(known_ids):
+    """An ID is a heading, or the first cell of a row."""
+    manual = (ROOT / "docs/findings.md").read_text()
+    listed = re.findall(r"^(?:#+|\|) `([a-z]+(?:-[a-z]+)+)`", manual, re.MULTILINE)
+    assert known_ids == sorted(set(listed))
+
+
+def test_the_detectors_use_exactly_the_known_ids(known_ids):
+    files = [f for f in (ROOT / "src/findings").rglob("*.c") if f.name != "finding_ids.c"]
+    text = "".join(file.read_text() for file in files)
+    assert set(known_ids) <= set(re.findall(r'"([a-z-]+)"', text))
+    assert set(re.findall(r'"([a-z-]+)",\s+(?:\.severity = )?SEVERITY_', text)) <= set(known_ids)
