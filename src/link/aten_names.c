@@ -88,20 +88,45 @@ static const char *class_in(const char *symbol, const char *scope, char name[NAM
     return start + length;
 }
 
-const char *pytorch_operator_name(struct pool *pool, const char *symbol)
+const char *aten_operator_name(struct pool *pool, const char *symbol)
 {
     char name[NAME_SIZE];
     const char *member = class_in(symbol, "_ZN2at4_ops", name);
-    if (member &&
-        (text_starts_with(member, "4callE") || text_starts_with(member, "10redispatchE"))) {
-        cut_overload(name);
-        return pool_printf(pool, "aten::%s", name);
-    }
-    member = class_in(symbol, "_ZN5torch8autograd9generated", name);
+    if (!member ||
+        !(text_starts_with(member, "4callE") || text_starts_with(member, "10redispatchE")))
+        return NULL;
+    cut_overload(name);
+    return pool_printf(pool, "aten::%s", name);
+}
+
+const char *autograd_wrapper_name(struct pool *pool, const char *symbol)
+{
+    char name[NAME_SIZE];
+    if (!class_in(symbol, "_ZN5torch8autograd12VariableType12_GLOBAL__N_1", name))
+        return NULL;
+    cut_overload(name);
+    return pool_printf(pool, "aten::%s", name);
+}
+
+const char *autograd_node_name(struct pool *pool, const char *symbol)
+{
+    char name[NAME_SIZE];
+    const char *member = class_in(symbol, "_ZN5torch8autograd9generated", name);
     if (member && text_starts_with(member, "5applyE"))
         return pool_text(pool, name);
     member = class_in(symbol, "_ZN5torch8autograd", name);
     if (member && text_starts_with(member, "5applyE"))
         return pool_printf(pool, "torch::autograd::%s", name);
+    return NULL;
+}
+
+const char *c10d_operator_name(struct pool *pool, const char *symbol)
+{
+    char name[NAME_SIZE];
+    if (class_in(symbol, "_ZN4c10d3ops12_GLOBAL__N_1", name) && text_ends_with(name, "CUDA"))
+        return pool_printf(pool, "c10d::%.*s", (int)(strlen(name) - strlen("CUDA")), name);
+    /* Coalesced collectives are launched after their operators have returned. */
+    if (class_in(symbol, "_ZN4c10d16ProcessGroupNCCL", name))
+        return pool_printf(pool, "c10d::ProcessGroupNCCL::%s", name);
     return NULL;
 }

@@ -3,5 +3,13 @@
 
 #include "base/pool.h"
 
-/* "aten::addmm" or "ConvolutionBackward0". NULL if the function is not an operator's entry. */
-const char *pytorch_operator_name(struct pool *pool, const char *symbol);
+/* Each gives NULL if the function is not of its kind. */
+
+/* "aten::addmm", from the operator's entry into the dispatcher. */
+const char *aten_operator_name(struct pool *pool, const char *symbol);
+/* The same, from the function that records the operator for autograd. */
+const char *autograd_wrapper_name(struct pool *pool, const char *symbol);
+/* "ConvolutionBackward0". */
+const char *autograd_node_name(struct pool *pool, const char *symbol);
+/* "c10d::allreduce_". */
+const char *c10d_operator_name(struct pool *pool, const char *symbol);

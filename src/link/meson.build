@@ -7,6 +7,7 @@ link_sources = files(
   'debug_lines.c',
   'demangle.c',
   'early_ops.c',
+  'framework.c',
   'graph_nodes.c',
   'launch_table.c',
   'linked.c',

@@ -4,9 +4,9 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "link/aten_names.h"
 #include "link/demangle.h"
 #include "link/nvcc_stubs.h"
+#include "link/framework.h"
 
 void operators_finish(struct operators *operators)
 {
@@ -30,7 +30,6 @@ static const struct operator_path *intern_path(struct operators *operators, enum
     return known;
 }
 
-/* An operator passes through the dispatcher once for each layer, such as autograd or autocast. */
 static void append_once(text_list *path, const char *name)
 {
     if (name && (!path->count || path->items[path->count - 1] != name))
@@ -44,15 +43,6 @@ static void append_ranges(text_list *path, const struct range *range, unsigned k
     append_ranges(path, range->parent, kinds);
     if (range->kind < 32 && kinds >> range->kind & 1)
         append_once(path, range->name);
-}
-
-static void find_framework(struct pool *pool, const struct context *context, text_list *path)
-{
-    append_ranges(path, context->range, 1 << RANGE_OPERATOR | 1 << RANGE_BACKWARD);
-    if (context->range && context->range->kind == RANGE_OPERATOR)
-        return;
-    for (size_t i = context->native ? context->native->count : 0; i-- > 0;)
-        append_once(path, pytorch_operator_name(pool, context->native->frames[i]->symbol));
 }
 
 static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
@@ -129,7 +119,7 @@ const struct operator_path *operators_find(struct operators *operators,
         return take_over(operators, context->conclusion);
     text_list path = {0};
     enum operator_kind kind = OPERATOR_FRAMEWORK;
-    find_framework(operators->pool, context, &path);
+    framework_find_path(operators->pool, context, &path);
     if (!path.count) {
         kind = OPERATOR_RANGE;
         append_ranges(&path, context->range, 1 << RANGE_USER | 1 << RANGE_NVTX);
