@@ -1,0 +1,45 @@
+"""Records the jobs in tests/torch/jobs, and finds their lines and operations."""
+
+from dataclasses import dataclass
+
+from . import PYTHON, ROOT, nanoseconds, record
+
+JOBS = ROOT / "tests/torch/jobs"
+
+
+def record_job(folder, name, *arguments, **options):
+    return record(folder, PYTHON, "-B", JOBS / name, *arguments, **options)
+
+
+def tagged(name, tag):
+    """The source, as the export writes it, of the line that ends in this comment."""
+    lines = (JOBS / name).read_text().splitlines()
+    (number,) = (n for n, line in enumerate(lines, 1) if line.endswith(f"  # {tag}"))
+    return f"{JOBS / name}:{number}"
+
+
+@dataclass
+class Op:
+    event: dict
+    launch: dict
+    path: list[str]
+    source: str | None
+
+
+def ops_in_launch_order(recording):
+    calls = {call["args"].get("correlation"): call for call in recording.calls}
+    return [
+        Op(op, calls[args["correlation"]], args["operator"].split(" > "), args.get("source"))
+        for op in sorted(recording.gpu_ops, key=lambda op: op["args"]["correlation"])
+        for args in [op["args"]]
+    ]
+
+
+def contains(span, event):
+    return 0 <= nanoseconds(event["ts"]) - nanoseconds(span["ts"]) <= nanoseconds(span["dur"])
+
+
+def ops_during(recording, range_name):
+    """Those that any thread launched while the range was open."""
+    (span,) = (e for e in recording.events({"user_annotation"}) if e["name"] == range_name)
+    return [op for op in ops_in_launch_order(recording) if contains(span, op.launch)]
