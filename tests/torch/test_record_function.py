@@ -5,6 +5,8 @@ from support import BUILD, PYTHON, SIMGPU, nanoseconds, record, run
 from support.pytorch import JOBS, contains, ops_in_launch_order, record_job, tagged
 
 JOB = "steps.py"
+# Without this, a job that starts CUDA before it loads any CUDA library might find the real CUPTI.
+SIMULATED_CUPTI = {"CUTRAIL_CUPTI": "libcupti.so"}
 QUIET = {"PYTHONWARNINGS": "ignore"}
 
 pytestmark = pytest.mark.xdist_group("record_function")
@@ -14,7 +16,7 @@ pytestmark = pytest.mark.xdist_group("record_function")
 def recording(tmp_path_factory):
     """PyTorch is loaded after the recorder has started."""
     folder = tmp_path_factory.mktemp("steps")
-    return record_job(folder, JOB, "--cuda-first", CUTRAIL_DEEP="1-2,4", **QUIET)
+    return record_job(folder, JOB, "--cuda-first", CUTRAIL_DEEP="1-2,4", **SIMULATED_CUPTI, **QUIET)
 
 
 def steps_with_operators(recording):
@@ -60,7 +62,7 @@ def test_deep_window_in_seconds(tmp_path):
 def record_with_future_libtorch(folder, change, **variables):
     library = BUILD / f"tests/torch/libtorch_cpu-{change}.so"
     job = f"import ctypes; ctypes.CDLL('{library}'); ctypes.CDLL('libcuda.so.1').cuInit(0)"
-    return record(folder, PYTHON, "-c", job, **variables)
+    return record(folder, PYTHON, "-c", job, **SIMULATED_CUPTI, **variables)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ sim_libraries += {
     'communicator.c',
     'group.c',
     'kernel.c',
+    'later.c',
     'library.c',
     'meeting.c',
     'operations.c',
