@@ -11,17 +11,15 @@ enum {
 };
 
 /* PyTorch names an operator's struct NAME_OVERLOAD, with nothing to mark the joint. An overload
- * begins at a capital, or is made of these words. A test holds both lists to PyTorch's headers. */
+ * begins at a capital, or is made of these words. A test holds these lists to PyTorch's headers. */
 static const char overload_words[] =
-    " a all alpha array atol beta bin bins center correction ct data decimals deprecated device dim"
-    " dimname dims dtype dx eigenvalues eigvals ellipsis float format from generator grad idx"
-    " indexing indices input int intlist ints inverse layout low lr m mask max memory min mode msg "
-    "n"
-    " named names no or ord other out output p padding periodic qparams quantized rcond reduce"
-    " result rtol scalar scalararray scalarint scalarrayarray scalarrayint sections self sign sizes"
-    " source sparse src stable start stats step str tensor tensorarray tensorarrayint tensors to "
-    "tol"
-    " two unary using value values vec x ";
+    " a all alpha array atol beta bin bins center correction ct data decimals deprecated device"
+    " dim dimname dims dtype dx eigenvalues eigvals ellipsis float format from generator grad"
+    " idx indexing indices input int intlist ints inverse layout low lr m mask max memory min"
+    " mode msg n named names no or ord other out output p padding periodic qparams quantized"
+    " rcond reduce result rtol scalar scalararray scalarint scalarrayarray scalarrayint sections"
+    " self sign sizes source sparse src stable start stats step str tensor tensorarray"
+    " tensorarrayint tensors to tol two unary using value values vec with x ";
 
 /* Names that themselves end in one of those words. */
 static const char *const name_endings[] = {
@@ -44,6 +42,46 @@ static const char *const name_endings[] = {
     "xla_data",
 };
 
+/* Names for which those rules fail, whatever overload follows. The first that fits is taken. */
+static const char *const irregular_names[] = {
+    "_cast_Byte",
+    "_cast_Char",
+    "_cast_Double",
+    "_cast_Float",
+    "_cast_Half",
+    "_cast_Int",
+    "_cast_Long",
+    "_cast_Short",
+    "_quantize_tensor",
+    "_sparse_compressed_tensor_with_dims",
+    "_sparse_coo_tensor_with_dims_and_tensors",
+    "_sparse_coo_tensor_with_dims",
+    "get_device",
+    "matrix_H",
+    "numpy_T",
+    "range",
+    "sparse_bsc_tensor",
+    "sparse_bsr_tensor",
+    "sparse_compressed_tensor",
+    "sparse_coo_tensor",
+    "sparse_csc_tensor",
+    "sparse_csr_tensor",
+    "sparse_dim",
+    "sparse_mask",
+};
+
+static bool cut_irregular(char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(irregular_names); i++) {
+        size_t length = strlen(irregular_names[i]);
+        if (text_starts_with(name, irregular_names[i]) && (!name[length] || name[length] == '_')) {
+            name[length] = '\0';
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool is_whole_name(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(name_endings); i++)
@@ -61,13 +99,14 @@ static bool is_overload_word(const char *word)
 
 static void cut_overload(char *name)
 {
+    if (cut_irregular(name))
+        return;
     for (char *joint = name; (joint = strchr(joint, '_')); joint++)
         if (isupper((unsigned char)joint[1]))
             *joint = '\0';
     for (char *joint;
          !is_whole_name(name) && (joint = strrchr(name + 1, '_')) && is_overload_word(joint + 1);) {
-        /* scatter_reduce is the overload "reduce" of scatter, and scatter_reduce_two its namesake.
-         */
+        /* scatter_reduce is an overload of scatter, but scatter_reduce_two is its own. */
         bool last = text_equal(joint + 1, "two");
         *joint = '\0';
         if (last)
@@ -106,6 +145,17 @@ const char *autograd_wrapper_name(struct pool *pool, const char *symbol)
         return NULL;
     cut_overload(name);
     return pool_printf(pool, "aten::%s", name);
+}
+
+const char *backend_wrapper_name(struct pool *pool, const char *symbol)
+{
+    /* Inlined, it is still named in its caller's template arguments. */
+    static const char scope[] = "12_GLOBAL__N_1";
+    char name[NAME_SIZE];
+    for (const char *rest = symbol; (rest = strstr(rest, scope)); rest++)
+        if (class_in(rest, scope, name) && text_starts_with(name, "wrapper_"))
+            return pool_printf(pool, "at::%s", name);
+    return NULL;
 }
 
 const char *autograd_node_name(struct pool *pool, const char *symbol)

@@ -9,6 +9,8 @@
 const char *aten_operator_name(struct pool *pool, const char *symbol);
 /* The same, from the function that records the operator for autograd. */
 const char *autograd_wrapper_name(struct pool *pool, const char *symbol);
+/* "at::wrapper_CUDA_add_Tensor". Where its overload stands varies, so the name is left whole. */
+const char *backend_wrapper_name(struct pool *pool, const char *symbol);
 /* "ConvolutionBackward0". */
 const char *autograd_node_name(struct pool *pool, const char *symbol);
 /* "c10d::allreduce_". */

@@ -14,7 +14,8 @@ static bool handles_results(const struct native_stack *stack)
         if (text_starts_with(symbol, "_ZN5torch8autograd6Engine17evaluate_functionE"))
             return found;
         found |= text_starts_with(symbol, "_ZN5torch8autograd") &&
-                 (strstr(symbol, "validate_outputs") || strstr(symbol, "InputBuffer3add"));
+                 (strstr(symbol, "validate_outputs") || strstr(symbol, "12maybe_reduceE") ||
+                  strstr(symbol, "InputBuffer3addE"));
     }
     return false;
 }

@@ -60,24 +60,31 @@ static void append_python_operators(const struct search *search)
         append(search, python_operator_name(search->pool, stack, i));
 }
 
-/* What torch.ops calls has no frame that bears its name. The best there is, is autograd's wrapper,
- * else the function that implements it. */
+/* A function of an extension's own, and not one of PyTorch's templates compiled into it. */
+static const char *extension_function(struct pool *pool, const struct native_frame *frame)
+{
+    const char *function = demangle_function_name(pool, frame->symbol);
+    const char *module = path_base(frame->module);
+    bool is_pytorch = text_starts_with(module, "libtorch_") || text_starts_with(module, "libc10") ||
+                      text_starts_with(function, "c10::") || text_starts_with(function, "std::");
+    return *function && !is_pytorch ? function : NULL;
+}
+
+/* What torch.ops or TorchScript calls has no frame for its entry into the dispatcher, so it is
+ * named after the first telling function that the dispatcher called. */
 static const char *boxed_operator_name(struct pool *pool, const struct native_stack *stack,
                                        size_t entry)
 {
     for (size_t i = entry; i-- > 0;) {
-        const struct native_frame *frame = stack->frames[i];
-        const char *name = autograd_wrapper_name(pool, frame->symbol);
-        if (name || aten_operator_name(pool, frame->symbol) ||
-            c10d_operator_name(pool, frame->symbol))
+        const char *symbol = stack->frames[i]->symbol;
+        if (aten_operator_name(pool, symbol) || c10d_operator_name(pool, symbol))
+            return NULL;
+        const char *name =
+            autograd_wrapper_name(pool, symbol) ?: backend_wrapper_name(pool, symbol);
+        if (!name && text_starts_with(symbol, "_ZN2at6native"))
+            name = demangle_function_name(pool, symbol);
+        if (name || (name = extension_function(pool, stack->frames[i])))
             return name;
-        const char *function = demangle_function_name(pool, frame->symbol);
-        const char *module = path_base(frame->module);
-        if (text_starts_with(function, "at::native::") ||
-            (*function && !text_starts_with(module, "libtorch") &&
-             !text_starts_with(module, "libc10") && !text_starts_with(function, "c10::") &&
-             !text_starts_with(function, "std::")))
-            return text_starts_with(module, "libcu") ? NULL : function;
     }
     return NULL;
 }
@@ -92,7 +99,8 @@ static void append_native_operators(const struct search *search)
         append(search, aten_operator_name(pool, symbol));
         if (!search->node)
             append(search, autograd_node_name(pool, symbol));
-        if (text_starts_with(symbol, "_ZN5torch3jit24invokeOperatorFromPython"))
+        if (text_starts_with(symbol, "_ZN5torch3jit24invokeOperatorFromPython") ||
+            text_starts_with(symbol, "_ZN5torch3jit20InterpreterStateImpl"))
             append(search, boxed_operator_name(pool, stack, i));
         const char *collective = has_collective ? NULL : c10d_operator_name(pool, symbol);
         has_collective |= collective != NULL;

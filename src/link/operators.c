@@ -5,8 +5,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "link/demangle.h"
-#include "link/nvcc_stubs.h"
 #include "link/framework.h"
+#include "link/nvcc_stubs.h"
+#include "link/python_operators.h"
 
 void operators_finish(struct operators *operators)
 {
@@ -130,7 +131,8 @@ const struct operator_path *operators_find(struct operators *operators,
     }
     if (!path.count && context->native) {
         kind = OPERATOR_FUNCTION;
-        append_once(&path, find_function(operators->pool, context->native));
+        append_once(&path, triton_caller_name(context->python)
+                               ?: find_function(operators->pool, context->native));
     }
     const struct operator_path *found = path.count ? intern_path(operators, kind, &path) : NULL;
     VEC_FINISH(&path);

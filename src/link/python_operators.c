@@ -106,3 +106,13 @@ const char *python_operator_name(struct pool *pool, const struct python_stack *s
     }
     return NULL;
 }
+
+const char *triton_caller_name(const struct python_stack *stack)
+{
+    if (!stack || !stack->count || !strstr(stack->frames[0]->file, "/triton/"))
+        return NULL;
+    for (size_t i = 0; i < stack->count; i++)
+        if (python_file_is_jobs(stack->frames[i]->file))
+            return stack->frames[i]->function;
+    return NULL;
+}

@@ -10,6 +10,9 @@
 /* The operator that frame `index` enters, or NULL. */
 const char *python_operator_name(struct pool *pool, const struct python_stack *stack, size_t index);
 
+/* The job's function that launched a Triton kernel, or NULL. */
+const char *triton_caller_name(const struct python_stack *stack);
+
 /* The name of the innermost compiled region that the stack is in, or NULL. */
 const char *compiled_region_name(struct pool *pool, const struct python_stack *stack);
 

@@ -1,10 +1,20 @@
 """Records the jobs in tests/torch/jobs, and finds their lines and operations."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
 
 from . import PYTHON, ROOT, nanoseconds, record
 
 JOBS = ROOT / "tests/torch/jobs"
+TORCH = Path(find_spec("torch").origin).parent
+
+needs_apply_frame = pytest.mark.skipif(
+    "def apply(cls" not in (TORCH / "autograd/function.py").read_text(),
+    reason="this PyTorch's Function.apply leaves no Python frame",
+)
 
 
 def record_job(folder, name, *arguments, **options):

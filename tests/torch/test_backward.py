@@ -3,7 +3,7 @@
 from collections import Counter
 
 import pytest
-from support.pytorch import ops_during, record_job, tagged
+from support.pytorch import needs_apply_frame, ops_during, record_job, tagged
 
 JOB = "autograd_cases.py"
 
@@ -32,7 +32,7 @@ def recording(tmp_path_factory):
         ("backward_on_the_calling_thread", "torch::autograd::AccumulateGrad", None),
         ("backward_on_the_calling_thread", "aten::eye", "after backward"),
         ("hook", "aten::floor", "hook"),
-        ("python_function", "Cube", "inside function"),
+        pytest.param("python_function", "Cube", "inside function", marks=needs_apply_frame),
         ("python_function", "CubeBackward", "function"),
         ("forgotten_node", "AtanBackward0", None),
     ],

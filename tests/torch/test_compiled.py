@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.pytorch import ops_during, record_job, tagged
+from support.pytorch import needs_apply_frame, ops_during, ops_in_launch_order, record_job, tagged
 
 JOB = "compiled.py"
 REGION = "Torch-Compiled Region: layer"
@@ -52,16 +52,34 @@ def test_bare_triton_kernel_falls_back_on_the_range(recording):
     assert (op.path, op.source) == (["bare_triton"], tagged(JOB, "bare kernel"))
 
 
+def test_bare_triton_kernel_outside_ranges_has_its_python_function(recording):
+    op = ops_in_launch_order(recording)[-1]
+    assert (op.path, op.event["args"]["operator kind"]) == (["bare_triton"], "function")
+
+
+def test_operator_called_through_torch_ops(recording):
+    with_autograd, without = ops_during(recording, "through_torch_ops")
+    assert with_autograd.path == ["aten::add"]
+    deep = recording.events({"cpu_op"})
+    assert without.path == ["aten::add" if deep else "at::wrapper_CUDA_add_Tensor"]
+
+
 def test_custom_operator(recording):
     (op,) = ops_during(recording, "custom_operator")
-    # Only the deep window knows the name that it was registered under.
-    assert op.path == ["demo::double" if recording.events({"cpu_op"}) else "double"]
+    # Only its span knows the name that it was registered under.
+    has_span = any(span["name"] == "demo::double" for span in recording.events({"cpu_op"}))
+    assert op.path == ["demo::double" if has_span else "double"]
     assert op.source == tagged(JOB, "inside custom operator")
 
 
-def test_autograd_function(recording):
-    forward, backward, *_ = ops_during(recording, "python_function")
+@needs_apply_frame
+def test_autograd_function_forward(recording):
+    forward = ops_during(recording, "python_function")[0]
     assert (forward.path, forward.source) == (["Double"], tagged(JOB, "inside function"))
+
+
+def test_autograd_function_backward(recording):
+    backward = ops_during(recording, "python_function")[1]
     assert (backward.path, backward.source) == (["DoubleBackward"], tagged(JOB, "function"))
 
 

@@ -66,6 +66,14 @@ def custom_operator():
     double(torch.empty(64, device="cuda"))
 
 
+def through_torch_ops():
+    x = torch.empty(64, device="cuda")
+    torch.ops.aten.add.Tensor(x, x)
+    with torch.inference_mode():
+        x = torch.empty(64, device="cuda")
+        torch.ops.aten.add.Tensor(x, x)
+
+
 def python_function():
     x = torch.empty(64, device="cuda", requires_grad=True)
     y = Double.apply(x)  # function
@@ -80,9 +88,18 @@ def collective():
 
 
 torch.cuda.init()
-for case in [compiled, graph_break, bare_triton, custom_operator, python_function, collective]:
+for case in [
+    compiled,
+    graph_break,
+    bare_triton,
+    custom_operator,
+    through_torch_ops,
+    python_function,
+    collective,
+]:
     with torch.profiler.record_function(case.__name__):
         case()
+bare_triton()
 torch.cuda.synchronize()
 print(
     json.dumps(
