@@ -52,6 +52,7 @@ static const char *const irregular_names[] = {
     "_cast_Int",
     "_cast_Long",
     "_cast_Short",
+    "_quantize_tensor_dual",
     "_quantize_tensor",
     "_sparse_compressed_tensor_with_dims",
     "_sparse_coo_tensor_with_dims_and_tensors",

@@ -1,11 +1,22 @@
 #include "link/backward.h"
 
 #include "base/bytes.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "link/ownership.h"
 
-/* Between nodes the engine runs hooks too, and one of those may belong to the next node. Only
- * fitting a result to its input's shape and adding it to a buffer surely belong to the last. */
+/* Between two nodes the engine also runs the next one's hooks. These functions surely work for the
+ * last: they fit its results to its inputs' shapes, add them to buffers and run its post hooks. */
+static bool is_epilogue(const char *symbol)
+{
+    static const char *const names[] = {"validate_outputs", "12maybe_reduceE", "11InputBuffer3addE",
+                                        "14LambdaPostHookcl"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_starts_with(symbol, "_ZN5torch8autograd") && strstr(symbol, names[i]))
+            return true;
+    return false;
+}
+
 static bool handles_results(const struct native_stack *stack)
 {
     bool found = false;
@@ -13,9 +24,7 @@ static bool handles_results(const struct native_stack *stack)
         const char *symbol = stack->frames[i]->symbol;
         if (text_starts_with(symbol, "_ZN5torch8autograd6Engine17evaluate_functionE"))
             return found;
-        found |= text_starts_with(symbol, "_ZN5torch8autograd") &&
-                 (strstr(symbol, "validate_outputs") || strstr(symbol, "12maybe_reduceE") ||
-                  strstr(symbol, "InputBuffer3addE"));
+        found |= is_epilogue(symbol);
     }
     return false;
 }

@@ -29,7 +29,10 @@ static bool is_rewritten(const struct python_stack *stack, size_t index)
 
 static const char *region_name(struct pool *pool, const struct python_frame *rewritten)
 {
-    return pool_printf(pool, COMPILED_REGION ": %s", rewritten->function);
+    /* One of PyTorch's own modules is compiled through a wrapper, whose name says nothing. */
+    return text_ends_with(rewritten->file, "torch/_dynamo/external_utils.py")
+               ? pool_text(pool, COMPILED_REGION)
+               : pool_printf(pool, COMPILED_REGION ": %s", rewritten->function);
 }
 
 const char *compiled_region_name(struct pool *pool, const struct python_stack *stack)

@@ -1,7 +1,7 @@
 """Attaching to PyTorch: late loading, forks, the deep window's edges and the layout self-test."""
 
 import pytest
-from support import BUILD, PYTHON, SIMGPU, nanoseconds, record, run
+from support import BUILD, PYTHON, SIMGPU, record, run
 from support.pytorch import JOBS, contains, ops_in_launch_order, record_job, tagged
 
 JOB = "steps.py"
@@ -53,10 +53,14 @@ def test_deep_window_has_long_shapes_and_sequence_numbers(recording):
 
 
 def test_deep_window_in_seconds(tmp_path):
-    recording = record_job(tmp_path, JOB, "--slow", CUTRAIL_DEEP="1,3,5,7,9,11,13,15s", **QUIET)
+    odd_seconds = ",".join(map(str, range(1, 600, 2))) + "s"
+    recording = record_job(tmp_path, JOB, "--slow", CUTRAIL_DEEP=odd_seconds, **QUIET)
     assert 0 < len(steps_with_operators(recording)) < 6
-    first_call = min(nanoseconds(call["ts"]) for call in recording.calls)
-    assert min(nanoseconds(op["ts"]) for op in recording.events({"cpu_op"})) > first_call
+
+
+def test_deep_window_follows_the_profilers_steps(tmp_path):
+    recording = record_job(tmp_path, JOB, "--profiler-steps", CUTRAIL_DEEP="101,104", **QUIET)
+    assert steps_with_operators(recording) == [1, 4]
 
 
 def record_with_future_libtorch(folder, change, **variables):

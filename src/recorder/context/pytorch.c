@@ -20,7 +20,7 @@ struct observer {
     struct running_node node;
 };
 
-static _Atomic bool attached;
+static _Atomic bool attached, exiting;
 
 static void observer_finish(struct observer *observer)
 {
@@ -166,12 +166,21 @@ static void set_deep_window_open(bool open)
          .needs_inputs = true, .needs_ids = true},
     };
     static uint64_t handles[COUNT_OF(callbacks)];
+    /* Relaxed: the flag guards no data. */
+    if (atomic_load_explicit(&exiting, memory_order_relaxed))
+        return;
     for (size_t i = 0; i < COUNT_OF(callbacks); i++) {
         if (open)
             handles[i] = pytorch_add_callback(callbacks[i]);
         else
             pytorch_remove_callback(handles[i]);
     }
+}
+
+static void on_exit_begun(void)
+{
+    /* Relaxed: see set_deep_window_open. */
+    atomic_store_explicit(&exiting, true, memory_order_relaxed);
 }
 
 static void attach(void *library)
@@ -186,6 +195,8 @@ static void attach(void *library)
         (struct pytorch_callback){on_user_start, on_user_end, 1.0, .scopes[SCOPE_USER] = true});
     pytorch_add_callback(
         (struct pytorch_callback){on_node_start, on_node_end, 1.0, .scopes[SCOPE_BACKWARD] = true});
+    /* PyTorch has made its list of callbacks by now, so this runs before the list is destroyed. */
+    atexit(on_exit_begun);
 }
 
 /* False if it is worth trying again. */

@@ -25,12 +25,13 @@ def collate(rows):
 
 loader = torch.utils.data.DataLoader(torch.randn(24, 8), 4, num_workers=2, collate_fn=collate)
 for step, batch in enumerate(loader):
-    with torch.profiler.record_function(f"step {step}"):
+    outer = f"ProfilerStep#{100 + step}" if "--profiler-steps" in sys.argv else "outer"
+    with torch.profiler.record_function(outer), torch.profiler.record_function(f"step {step}"):
         model(batch).sum().backward()
         on_gpu.exp().sum().backward()  # exponential
         torch.empty(1, 2, 3, 4, 5, step, device="cuda").zero_()
         torch.nested.nested_tensor([torch.ones(1), torch.ones(2)]).relu()
-    optimizer.step()
+        optimizer.step()
     if "--slow" in sys.argv:
         time.sleep(0.5)
 
