@@ -86,3 +86,9 @@ def test_autograd_function_backward(recording):
 def test_collective(recording):
     (op,) = ops_during(recording, "collective")
     assert (op.path, op.source) == (["c10d::_allgather_base_"], tagged(JOB, "collective"))
+
+
+def test_gradient_buckets_are_filled_for_accumulation_nodes(recording):
+    ops = [op for op in ops_during(recording, "data_parallel") if op.path[-1] == "aten::mul"]
+    assert len(ops) == 2
+    assert {(op.path[0], op.source) for op in ops} == {("torch::autograd::AccumulateGrad", None)}

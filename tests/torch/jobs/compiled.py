@@ -104,6 +104,7 @@ for case in [
     through_torch_ops,
     python_function,
     collective,
+    data_parallel,
 ]:
     with torch.profiler.record_function(case.__name__):
         case()
