@@ -45,6 +45,8 @@ command = executable('cutrail', cli_sources,
   dependencies: analysis_dep,
   install: true)
 
+install_man('man/cutrail.1', 'man/cutrail-trace.5', 'man/cutrail-env.7')
+
 if get_option('tests')
   python = find_program('python3')
   cuda12_root = get_option('toolkit12')
@@ -56,5 +58,6 @@ if get_option('tests')
     '13': {'root': cuda_root, 'dep': cuda_dep},
   }
   subdir('tools/sim')
+  subdir('examples')
   subdir('tests')
 endif

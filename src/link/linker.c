@@ -86,7 +86,8 @@ static enum unlinked_reason why_unlinked(const struct linker *linker, const stru
     if (!op->correlation)
         return op->graph ? UNLINKED_DEVICE_LAUNCH : UNLINKED_NO_CORRELATION;
     /* Threads return out of order, so the edge of the window is not sharp. */
-    if (process->rotated && op->correlation < linker->first_correlation + WINDOW_EDGE)
+    if (process->rotated &&
+        (!linker->first_correlation || op->correlation < linker->first_correlation + WINDOW_EDGE))
         return UNLINKED_BEFORE_WINDOW;
     if (process_lost_records(process) || process->damage.count || process->tail_missing)
         return UNLINKED_LAUNCH_LOST;

@@ -27,6 +27,14 @@ static void waiting(void)
     getchar();
 }
 
+static void pausing(void)
+{
+    launch_some();
+    OK(cudaDeviceSynchronize());
+    sleep(1);
+    launch_some();
+}
+
 static void forking(void)
 {
     launch_some();
@@ -42,6 +50,6 @@ static void forking(void)
 int main(int argc, char **argv)
 {
     static const struct scenario_case cases[] = {
-        {"killed", killed}, {"waiting", waiting}, {"forking", forking}, {0}};
+        {"killed", killed}, {"waiting", waiting}, {"pausing", pausing}, {"forking", forking}, {0}};
     return run_case(argc, argv, cases);
 }

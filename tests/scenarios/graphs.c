@@ -182,6 +182,15 @@ static void child(void)
     replay();
 }
 
+static void long_run(void)
+{
+    instantiate(capture(first, second));
+    for (int i = 0; i < 100000; i++) {
+        OK(cudaGraphLaunch(executable, stream));
+        third(stream);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario_case cases[] = {
@@ -193,6 +202,7 @@ int main(int argc, char **argv)
         {"explicit-nodes", explicit_nodes},
         {"resized", resized},
         {"child", child},
+        {"long-run", long_run},
         {0},
     };
     return run_case(argc, argv, cases);

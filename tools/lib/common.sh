@@ -47,14 +47,22 @@ install_venv() {
     cp "$requirements" "$venv/installed.txt"
 }
 
-# build_tree DIR [MESON_OPTION...]: configures DIR once, then builds it.
-build_tree() {
-    local dir=$root/$1 log
+# configure_tree DIR [MESON_OPTION...]: sets DIR up, or gives it these options if it exists.
+configure_tree() {
+    local dir=$root/$1 meson=$cache/venv-build/bin/meson log
     shift
     if [[ ! -f $dir/build.ninja ]]; then
-        log=$("$cache/venv-build/bin/meson" setup "$dir" "$root" -Dtests=true \
-            -Dtoolkit="$cache/cuda-13" -Dtoolkit12="$cache/cuda-12" "$@" 2>&1) ||
-            die "$log"
+        say "building in $dir"
+        log=$("$meson" setup "$dir" "$root" -Dtests=true \
+            -Dtoolkit="$cache/cuda-13" -Dtoolkit12="$cache/cuda-12" "$@" 2>&1) || die "$log"
+    elif (($#)); then
+        log=$("$meson" configure "$dir" "$@" 2>&1) || die "$log"
     fi
-    log=$(ninja -C "$dir" 2>&1) || die "$log"
+}
+
+# build_tree DIR [MESON_OPTION...]: the same, and builds it.
+build_tree() {
+    local log
+    configure_tree "$@"
+    log=$(ninja -C "$root/$1" 2>&1) || die "$(grep -v '^\[[0-9/]*\] ' <<<"$log")"
 }

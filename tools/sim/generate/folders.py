@@ -3,6 +3,7 @@
 Usage: folders.py STAMP [LIBRARY PLACE]...    where PLACE is relative to the folder of STAMP
 """
 
+import re
 import sys
 from pathlib import Path
 
@@ -21,6 +22,11 @@ def main() -> None:
     stamp, *pairs = map(Path, sys.argv[1:])
     for library, target in zip(pairs[::2], pairs[1::2], strict=True):
         place(library, stamp.parent / target)
+    # An unloadable file ends the loader's search before it finds an installed CUPTI.
+    folders = list(stamp.parent.glob("cuda*-no-cupti"))
+    for folder in folders:
+        for major in (re.findall(r"\d+", other.name)[0] for other in folders):
+            (folder / f"libcupti.so.{major}").touch()
     stamp.touch()
 
 

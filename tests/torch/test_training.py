@@ -1,0 +1,115 @@
+"""Unmodified PyTorch under the preload: every GPU operation is linked, and to the right things."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from support import PYTHON, SIMGPU, nanoseconds, record, run
+from support.ledger import assert_all_linked, paired_with_ledger
+
+JOBS = Path(__file__).with_name("jobs")
+
+
+@pytest.fixture(scope="module")
+def training(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("training")
+    jobs = ["convnet", "transformer", "graph", "compiled"]
+    return record(
+        folder,
+        *[PYTHON, JOBS / "training.py", *jobs],
+        TORCHINDUCTOR_CACHE_DIR=folder / "inductor",
+        TORCHINDUCTOR_COMPILE_THREADS=1,
+    )
+
+
+def test_every_link_equals_the_ledger(training):
+    assert_all_linked(training)
+    assert "cutrail" not in training.job.stderr
+    assert training.report["processes"][0]["end"] == "clean"
+
+
+def test_the_job_covers_every_route_to_the_gpu(training):
+    origins = {(entry["origin"] or "").split(" ")[0] for entry in training.ledger}
+    assert "cudnnBackendExecute" in origins
+    assert any(origin.startswith("cublas") for origin in origins)
+    assert any(entry["name"].startswith("triton_") for entry in training.ledger)
+    assert any(entry["graph_node"] for entry in training.ledger)
+    assert {entry["kind"] for entry in training.ledger} == {"kernel", "memcpy", "memset"}
+
+
+def test_every_eager_operation_has_a_framework_operator(training):
+    eager = [op for op in training.gpu_ops if not op["name"].startswith("triton_")]
+    assert {op["args"]["operator kind"] for op in eager} == {"framework"}
+
+
+def test_operator_paths(training):
+    paths = [row["path"] for row in training.report["operators"]]
+    assert ["aten::linear", "aten::addmm"] in paths
+    assert ["ConvolutionBackward0", "aten::convolution_backward"] in paths
+    assert all(row["name"] == row["path"][-1] for row in training.report["operators"])
+
+
+def test_cudnn_kernels_carry_their_plan_eager_or_replayed(training):
+    replayed = 0
+    for op, entry in paired_with_ledger(training):
+        plan = re.match(r"cudnnBackendExecute engine=(\d+) op=(\S+)", entry["origin"] or "")
+        assert ("cudnn choice" in op["args"]) == bool(plan), (op, entry)
+        if plan:
+            assert op["args"]["cudnn choice"].split()[:2] == ["engine", plan[1]]
+            assert op["args"]["cudnn problem"].split()[0] == plan[2]
+            replayed += bool(entry["graph_node"])
+    assert replayed > 0
+
+
+def test_cudnn_plans_describe_the_problem(training):
+    (plan,) = [
+        plan
+        for plan in training.report["cudnn_plans"]
+        if plan["operation"] == "conv_fwd" and plan["tensors"][0]["dims"] == [4, 8, 32, 32]
+    ]
+    assert [(t["role"], t["type"], t["dims"]) for t in plan["tensors"]] == [
+        ("x", "fp32", [4, 8, 32, 32]),
+        ("w", "fp32", [16, 8, 3, 3]),
+        ("y", "fp32", [4, 16, 32, 32]),
+    ]
+    assert (plan["api"], plan["layout"], plan["calls"]) == ("backend", "NCHW", 3)
+    assert plan["knobs"]
+    assert plan["workspace_bytes"] is not None
+    assert "tensor_core" in plan["numerical_notes"]
+
+
+def test_graph_totals(training):
+    (graph,) = training.report["graphs"]
+    assert (graph["captures"], graph["replays"]) == (1, 10)
+    assert graph["gpu_ops"] == 10 * graph["captured_launches"] > 0
+
+
+def test_libraries_and_devices(training):
+    (process,) = training.report["processes"]
+    libraries = {library["name"]: library for library in process["libraries"]}
+    assert libraries.keys() >= {"cuda", "cudart", "cupti", "cublas", "cublasLt", "cudnn", "nccl"}
+    assert libraries["cudnn"]["version"] == "9.19.0"
+    for library in libraries.values():
+        notes = run("readelf", "--notes", library["path"]).stdout
+        assert library["build_id"] == (re.findall(r"Build ID: (\w+)", notes) or [None])[0]
+    assert [device["name"] for device in process["devices"]] == ["Simulated GPU"]
+    assert process["command"][1:3] == [str(JOBS / "training.py"), "convnet"]
+
+
+def test_torch_profiler_sees_what_it_would_without_us(tmp_path):
+    alone = json.loads(run(SIMGPU, PYTHON, JOBS / "profiled.py").stdout)
+    recording = record(tmp_path, PYTHON, JOBS / "profiled.py")
+    assert json.loads(recording.job.stdout) == alone
+    assert [len(kernels) for kernels in alone] == [2, 2]
+
+    assert [row["path"] for row in recording.report["operators"]] == [["aten::tanh"]]
+    ops = recording.report["gpu_ops"]
+    assert (ops["total"], ops["linked"], ops["unconfirmed"]) == (10, 10, 4)
+    (lent,) = recording.findings("cupti-lent")
+    assert "4 launches" in lent["message"]
+    # The profiler leaves its own clock behind, in which these times would be far off.
+    base = recording.export["baseTimeNanoseconds"]
+    true_starts = {entry["correlation"]: entry["start_ns"] for entry in recording.ledger}
+    for op in recording.gpu_ops:
+        assert abs(base + nanoseconds(op["ts"]) - true_starts[op["args"]["correlation"]]) < 100_000

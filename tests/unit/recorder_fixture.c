@@ -1,0 +1,58 @@
+#include "recorder_fixture.h"
+
+#include <ftw.h>
+#include <stdio.h>
+
+#include "recorder/identity.h"
+#include "recorder/settings.h"
+#include "recorder/thread.h"
+#include "recorder/writer/writer.h"
+
+_Atomic enum recorder_state recorder_state;
+
+static char folder[] = "/tmp/cutrail-unit-XXXXXX";
+
+bool recorder_ensure_started(void)
+{
+    return recorder_is_recording();
+}
+
+static void require(bool held, const char *what)
+{
+    if (!held) {
+        fprintf(stderr, "the fixture failed: %s\n", what);
+        abort();
+    }
+}
+
+void fixture_start(void)
+{
+    require(mkdtemp(folder), "no temporary folder");
+    setenv("CUTRAIL_DIR", folder, 1);
+    setenv("CUTRAIL_RING_DIR", folder, 1);
+    clock_start();
+    settings_load(&settings, NULL);
+    require(identity_load() && threads_init() && writer_start(), "the recorder did not start");
+    context_start();
+    recorder_state = RECORDER_RECORDING;
+}
+
+static int delete_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+struct trace *fixture_stop(const struct event_sink *sink)
+{
+    recorder_state = RECORDER_OFF;
+    writer_stop();
+    struct error error;
+    struct trace *trace =
+        trace_open((const char *[]){folder}, 1, (struct trace_selection){0}, &error);
+    require(trace, error.message);
+    struct process *process = trace->processes.items[0];
+    process->read(trace, process, sink);
+    nftw(folder, delete_entry, 8, FTW_DEPTH | FTW_PHYS);
+    return trace;
+}

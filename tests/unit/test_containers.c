@@ -1,0 +1,40 @@
+#include <criterion/criterion.h>
+
+#include "base/hash.h"
+#include "base/pool.h"
+
+Test(map, agrees_with_an_array)
+{
+    enum {
+        KEYS = 500
+    };
+    uint64_t expected[KEYS] = {0};
+    struct map map = {0};
+    for (uint64_t step = 0; step < 200000; step++) {
+        uint64_t random = hash_mix(1, step), key = random % KEYS,
+                 value = random >> 40 & 1 ? step : 0;
+        map_put(&map, key << 32, value);
+        expected[key] = value;
+        key = (random >> 16) % KEYS;
+        cr_assert_eq(map_get(&map, key << 32), expected[key]);
+    }
+    size_t listed = 0, present = 0;
+    MAP_EACH(entry, &map)
+        listed += entry->value == expected[entry->key >> 32];
+    for (size_t key = 0; key < KEYS; key++)
+        present += expected[key] != 0;
+    cr_assert(listed == present && map.count == present);
+    map_finish(&map);
+}
+
+Test(pool, equal_contents_share_an_address)
+{
+    static const char large[100000];
+    struct pool pool = {0};
+    const char *text = pool_text(&pool, "kernel");
+    cr_assert_eq(pool_intern(&pool, large, sizeof large), pool_intern(&pool, large, sizeof large));
+    cr_assert_eq(pool_printf(&pool, "%s", "kernel"), text);
+    cr_assert_neq(pool_intern(&pool, "kernel", sizeof "kernel"), text);
+    cr_assert_str_eq(pool_intern(&pool, "kernels", 6), "kernel");
+    pool_finish(&pool);
+}

@@ -1,0 +1,156 @@
+/* The linker on made-up event streams that are too long or too odd for a scenario. */
+#include <criterion/criterion.h>
+
+#include "base/memory.h"
+#include "findings/analysis.h"
+
+static const struct event_sink *events;
+static void (*script)(struct process *process);
+static struct analysis analysis;
+
+static void read_script(struct trace *trace, struct process *process, const struct event_sink *sink)
+{
+    (void)trace;
+    events = sink;
+    script(process);
+}
+
+static const struct totals *analyse(void (*steps)(struct process *process))
+{
+    struct trace *trace = memory_zeroed(sizeof *trace);
+    VEC_PUSH(&trace->processes, process_create(""));
+    trace->processes.items[0]->read = read_script;
+    script = steps;
+    analysis_init(&analysis, trace);
+    return &analysis.totals;
+}
+
+static void finish(void)
+{
+    struct trace *trace = analysis.trace;
+    analysis_finish(&analysis);
+    trace_close(trace);
+}
+
+TestSuite(linker, .fini = finish);
+
+static void call(struct call made)
+{
+    made.api = "call";
+    made.thread = made.thread ? made.thread : 1;
+    events->call(events->self, &made);
+}
+
+static void launch(enum call_kind kind, uint64_t correlation)
+{
+    call((struct call){.kind = kind, .correlation = correlation, .stream = STREAM_LEGACY});
+}
+
+static void run_on_gpu(uint64_t correlation, uint32_t graph)
+{
+    struct gpu_op op = {.start = 1,
+                        .duration = 10,
+                        .kind = GPU_KERNEL,
+                        .name = "kernel",
+                        .correlation = correlation,
+                        .graph = graph};
+    events->gpu_op(events->self, &op);
+}
+
+static void out_of_order(struct process *process)
+{
+    (void)process;
+    run_on_gpu(7, 0);
+    run_on_gpu(9, 0);
+    run_on_gpu(7, 0);
+    launch(CALL_COPY, 7);
+    launch(CALL_OTHER, 9);
+    launch(CALL_OTHER, 10);
+    launch(CALL_KERNEL, 11);
+    run_on_gpu(12, 0);
+    run_on_gpu(0, 0);
+    run_on_gpu(0, 5);
+}
+
+Test(linker, accounts_for_every_operation)
+{
+    const struct totals *totals = analyse(out_of_order);
+    cr_assert(totals->linked == 3 && totals->unlinked == 3 && totals->work.time_ns == 60);
+    cr_assert_eq(totals->unlinked_by_reason[UNLINKED_NO_LAUNCH], 1);
+    cr_assert_eq(totals->unlinked_by_reason[UNLINKED_NO_CORRELATION], 1);
+    cr_assert_eq(totals->unlinked_by_reason[UNLINKED_DEVICE_LAUNCH], 1);
+    cr_assert(totals->unconfirmed == 1 && totals->processes.items[0].launch_calls == 3);
+}
+
+static void slow_kernel_in_a_long_run(struct process *process)
+{
+    (void)process;
+    launch(CALL_KERNEL, 1);
+    launch(CALL_GRAPH_LAUNCH, 2);
+    run_on_gpu(2, 1);
+    for (uint64_t id = 3; id < 1000000; id++) {
+        launch(CALL_KERNEL, id);
+        run_on_gpu(id, 0);
+    }
+    run_on_gpu(1, 0);
+    run_on_gpu(2, 1);
+}
+
+Test(linker, waits_for_a_launch_that_others_overtake)
+{
+    const struct totals *totals = analyse(slow_kernel_in_a_long_run);
+    cr_assert(totals->linked == totals->work.gpu_ops && !totals->unconfirmed);
+}
+
+static void beyond_the_window(struct process *process)
+{
+    (void)process;
+    for (uint64_t id = 1; id <= 700000; id++)
+        launch(CALL_KERNEL, id);
+    run_on_gpu(1, 0);
+    run_on_gpu(500000, 0);
+}
+
+Test(linker, gives_up_after_a_bounded_window)
+{
+    const struct totals *totals = analyse(beyond_the_window);
+    cr_assert(totals->linked == 1 && totals->unlinked_by_reason[UNLINKED_LATE] == 1);
+    cr_assert_eq(totals->unconfirmed, 699999);
+}
+
+static void rotated(struct process *process)
+{
+    process->rotated = true;
+    for (uint64_t id = 1; id <= 300000; id++)
+        run_on_gpu(id, 0);
+    launch(CALL_KERNEL, 300001);
+    run_on_gpu(300001, 0);
+}
+
+Test(linker, labels_work_whose_launch_was_rotated_away)
+{
+    const struct totals *totals = analyse(rotated);
+    cr_assert(totals->linked == 1 && totals->unlinked_by_reason[UNLINKED_BEFORE_WINDOW] == 300000);
+}
+
+static void two_captures(struct process *process)
+{
+    (void)process;
+    call((struct call){.kind = CALL_CAPTURE_BEGIN,
+                       .thread = 1,
+                       .stream = STREAM_PER_THREAD,
+                       .amount = CAPTURE_GLOBAL});
+    call((struct call){
+        .kind = CALL_CAPTURE_BEGIN, .thread = 2, .stream = 0x100, .amount = CAPTURE_THREAD_LOCAL});
+    call((struct call){.kind = CALL_KERNEL, .thread = 1, .stream = STREAM_PER_THREAD});
+    call((struct call){.kind = CALL_KERNEL, .thread = 3, .stream = STREAM_PER_THREAD});
+    call((struct call){.kind = CALL_ALLOCATE, .thread = 3, .result = 900});
+}
+
+Test(linker, another_thread_breaks_only_a_global_capture)
+{
+    const struct totals *totals = analyse(two_captures);
+    const struct graph_total *graph = totals->graphs.items;
+    cr_assert(graph->captures == 2 && graph->invalidated == 1 && graph->unfinished == 2);
+    cr_assert(graph->captured_launches == 1 && totals->processes.items[0].launch_calls == 1);
+}
