@@ -18,6 +18,7 @@ command_deps = [
   dependency('jansson'),
   dependency('libdw'),
   dependency('libelf'),
+  dependency('sqlite3'),
   cc.find_library('iberty', static: true, has_headers: 'libiberty/demangle.h'),
 ]
 

@@ -3,6 +3,8 @@
 
 #include <stddef.h>
 
+#include "base/bytes.h"
+
 /* The length of the well-formed character at `text`, which ends in a zero; 0 if there is none. */
 static inline size_t utf8_length(const char *text)
 {
@@ -21,4 +23,19 @@ static inline size_t utf8_length(const char *text)
         if ((bytes[i] & 0xc0) != 0x80)
             return 0;
     return length;
+}
+
+/* Appends the text, with U+FFFD for each byte that is not part of a character. */
+static inline void utf8_append_mended(struct bytes *out, const char *text)
+{
+    while (*text) {
+        const char *sound = text;
+        for (size_t length; *text && (length = utf8_length(text));)
+            text += length;
+        bytes_append(out, sound, text - sound);
+        if (*text) {
+            bytes_append(out, "\xef\xbf\xbd", 3);
+            text++;
+        }
+    }
 }

@@ -2,10 +2,11 @@ output_sources = files(
   'describe.c',
   'json_report.c',
   'json_writer.c',
-  'kineto_export.c',
   'output_file.c',
   'terminal.c',
   'text_findings.c',
   'text_report.c',
   'text_tables.c',
 )
+
+subdir('export')

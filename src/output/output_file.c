@@ -39,6 +39,12 @@ bool output_file_open(struct output_file *file, const char *path, struct error *
     return false;
 }
 
+bool output_file_flush(struct output_file *file, struct error *error)
+{
+    return (fflush(file->stream) == 0 && !ferror(file->stream)) ||
+           fail(error, "cannot write %s: %s", file->path, strerror(errno));
+}
+
 bool output_file_commit(struct output_file *file, struct error *error)
 {
     bool written = fflush(file->stream) == 0 && !ferror(file->stream);
@@ -52,4 +58,13 @@ bool output_file_commit(struct output_file *file, struct error *error)
         unlink(file->temporary);
     free(file->temporary);
     return written;
+}
+
+void output_file_abandon(struct output_file *file)
+{
+    if (file->stream != stdout)
+        fclose(file->stream);
+    if (file->temporary)
+        unlink(file->temporary);
+    free(file->temporary);
 }

@@ -13,5 +13,9 @@ struct output_file {
 
 /* "-" is standard output. */
 bool output_file_open(struct output_file *file, const char *path, struct error *error);
+/* False if anything that was written so far has been lost. */
+bool output_file_flush(struct output_file *file, struct error *error);
 /* On failure, whatever was at the path is left as it was. */
 bool output_file_commit(struct output_file *file, struct error *error);
+/* Leaves whatever was at the path as it was. */
+void output_file_abandon(struct output_file *file);

@@ -89,7 +89,10 @@ class Recording:
         return json.loads(text, parse_float=str)
 
     def events(self, categories):
-        return [event for event in self.export["traceEvents"] if event.get("cat") in categories]
+        """Those that were recorded and not deduced, in the order in which they ended."""
+        events = (event for event in self.export["traceEvents"] if event.get("cat") in categories)
+        recorded = [event for event in events if "deduced" not in event.get("args", {})]
+        return sorted(recorded, key=end_of)
 
     @cached_property
     def gpu_ops(self):
@@ -112,3 +115,7 @@ class Recording:
 def nanoseconds(microseconds):
     whole, fraction = microseconds.split(".")
     return int(whole + fraction)
+
+
+def end_of(event):
+    return nanoseconds(event["ts"]) + nanoseconds(event.get("dur", "0.000"))
