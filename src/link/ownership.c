@@ -15,6 +15,46 @@ static const char *const frameworks[] = {
     "*/pytorch/torch/*", /* a checkout */
 };
 
+/* torch.profiler cuts sys.path off the front of a path, which leaves only names to go by. */
+static const char *const bare_frameworks[] = {"torch/*", "functorch/*", "triton/*"};
+
+static const char *const bare_packages[] = {
+    "site-packages/*",
+    "dist-packages/*",
+    "accelerate/*",
+    "apex/*",
+    "bitsandbytes/*",
+    "deepspeed/*",
+    "diffusers/*",
+    "einops/*",
+    "fbgemm_gpu/*",
+    "flash_attn/*",
+    "flashinfer/*",
+    "lightning/*",
+    "megatron/*",
+    "numpy/*",
+    "peft/*",
+    "pytorch_lightning/*",
+    "sglang/*",
+    "timm/*",
+    "torchao/*",
+    "torchaudio/*",
+    "torchmetrics/*",
+    "torchrec/*",
+    "torchvision/*",
+    "tqdm/*",
+    "transformer_engine/*",
+    "transformers/*",
+    "vllm/*",
+    "xformers/*",
+};
+
+static const char *const bare_standard_library[] = {
+    "asyncio/*",    "concurrent/*", "contextlib.py",     "copy.py",   "dataclasses.py",
+    "functools.py", "importlib/*",  "multiprocessing/*", "pickle.py", "runpy.py",
+    "threading.py", "typing.py",    "unittest/*",
+};
+
 static const char *const not_written_by_user[] = {
     "",
     "<*", /* frozen modules, FX graphs and other generated code */
@@ -101,11 +141,13 @@ enum python_owner python_owner(const char *file)
         return OWNER_STRING;
     if (MATCHES_ANY(file, typed_in))
         return OWNER_USER;
-    if (MATCHES_ANY(file, frameworks))
+    if (MATCHES_ANY(file, frameworks) || MATCHES_ANY(file, bare_frameworks))
         return OWNER_FRAMEWORK;
-    if (strstr(file, "/site-packages/") || strstr(file, "/dist-packages/"))
+    if (strstr(file, "/site-packages/") || strstr(file, "/dist-packages/") ||
+        MATCHES_ANY(file, bare_packages))
         return OWNER_PACKAGE;
-    if (MATCHES_ANY(file, not_written_by_user) || is_inductor_file(file))
+    if (MATCHES_ANY(file, not_written_by_user) || is_inductor_file(file) ||
+        MATCHES_ANY(file, bare_standard_library))
         return OWNER_SYSTEM;
     const char *name = path_base(file);
     bool in_bin = name - file >= 5 && text_starts_with(name - 5, "/bin/");
