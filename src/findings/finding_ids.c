@@ -10,6 +10,7 @@ const char *const finding_ids[] = {
     "cuda-error",
     "cupti-lent",
     "gpu-times-missing",
+    "launched-before-window",
     "recorder-note",
     "recording-damaged",
     "records-lost",

@@ -7,6 +7,8 @@
 
 #define NOT_A_TRACE "not a cutrail recording or a torch.profiler trace"
 
+static const char cut_short[] = "it is cut short";
+
 enum {
     LOOKAHEAD = 32 /* more than any key that is searched for */
 };
@@ -30,6 +32,7 @@ struct walk {
     size_t capacity;
     const char *at, *end;
     uint64_t window_offset;
+    bool ran_out; /* the last strict attempt needed more text than there is */
     bool drained; /* the window has the last of the text */
 
     bool bare_array, has_event_list, has_host_key, fault_told;
@@ -124,6 +127,7 @@ static enum attempt attempt(struct walk *walk, item_reader *read, bool lenient, 
         bool whole = read(walk, &cursor, item);
         *item_end = cursor.at;
         if (!cursor.starved || walk->drained) {
+            walk->ran_out = lenient ? walk->ran_out : cursor.starved;
             if (cursor.too_deep)
                 return refuse_size(walk, "nested deeper", JSON_MAX_DEPTH, "levels");
             return whole ? ATTEMPT_READ : ATTEMPT_FAILED;
@@ -206,10 +210,17 @@ static enum place end_early(struct walk *walk)
     const char *fault = byte_source_fault(walk->source);
     if (!walk->skipped.cause)
         begin_skipping(walk, NULL);
-    walk->skipped.cause = fault ? fault : "it is cut short";
+    walk->skipped.cause = fault ? fault : cut_short;
     walk->fault_told = true;
     end_skipping(walk);
     return AT_END;
+}
+
+static bool is_at_known_member(struct walk *walk)
+{
+    return comes_next(walk, "\"traceEvents\"") || comes_next(walk, "\"baseTimeNanoseconds\"") ||
+           comes_next(walk, "\"distributedInfo\"") || comes_next(walk, "\"deviceProperties\"") ||
+           comes_next(walk, "\"traceName\"");
 }
 
 static enum place walk_events(struct walk *walk)
@@ -223,11 +234,16 @@ static enum place walk_events(struct walk *walk)
             walk->at++;
             return walk->bare_array ? AFTER_DOCUMENT : AMONG_MEMBERS;
         }
+        if (byte == '"' && !walk->bare_array && is_at_known_member(walk)) {
+            begin_skipping(walk, "the list of events is not closed");
+            end_skipping(walk);
+            return AMONG_MEMBERS;
+        }
         enum attempt result = take_event(walk);
         if (result == ATTEMPT_REFUSED)
             return REFUSED;
         if (result == ATTEMPT_FAILED)
-            return begin_skipping(walk, "an event is malformed");
+            return begin_skipping(walk, walk->ran_out ? cut_short : "an event is malformed");
     }
 }
 
@@ -261,13 +277,6 @@ static enum place walk_member(struct walk *walk)
     }
     walk->has_event_list = true;
     return AMONG_EVENTS;
-}
-
-static bool is_at_known_member(struct walk *walk)
-{
-    return comes_next(walk, "\"traceEvents\"") || comes_next(walk, "\"baseTimeNanoseconds\"") ||
-           comes_next(walk, "\"distributedInfo\"") || comes_next(walk, "\"deviceProperties\"") ||
-           comes_next(walk, "\"traceName\"");
 }
 
 static enum place walk_damage(struct walk *walk)
@@ -348,8 +357,7 @@ static bool conclude(struct walk *walk)
 {
     const char *fault = walk->drained ? byte_source_fault(walk->source) : NULL;
     if (!walk->events && (fault || (walk->fault_told && walk->has_event_list)))
-        return fail(walk->error, "%s, before its first whole event",
-                    fault ? fault : "it is cut short");
+        return fail(walk->error, "%s, before its first whole event", fault ? fault : cut_short);
     if (!walk->events && !walk->has_event_list)
         return fail(walk->error, NOT_A_TRACE ": it is JSON %s",
                     walk->fault_told   ? "that is cut short before any trace event"

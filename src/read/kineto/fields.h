@@ -46,6 +46,10 @@ enum field {
     ARG_UNFINISHED,
     ARG_UNTIMED,
     ARG_CAPTURE_STATE,
+    ARG_TRUE_NAME,
+    ARG_TRUE_CORRELATION,
+    ARG_TRUE_STREAM,
+    ARG_TRUE_FUNCTION_ID,
 
     /* Details, which are passed on and not interpreted. */
     FIRST_DETAIL,

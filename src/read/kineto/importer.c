@@ -63,9 +63,9 @@ struct importer {
     uint64_t known_events, foreign_events;
     int64_t earliest, latest;
     int64_t recent_time;
-    bool has_pid;
-    bool calls_in_doubt; /* damage has come since the last operator */
-    bool edge_in_doubt;  /* so it may have held a call older than the oldest that was read */
+    bool has_pid, has_gpu_op;
+    bool calls_in_doubt; /* there was damage, and not among the operators that Kineto lists first */
+    bool edge_in_doubt;  /* it may have held a call older than the oldest that was read */
 };
 
 static const struct category *category_of(const struct event_fields *event)
@@ -75,6 +75,12 @@ static const struct category *category_of(const struct event_fields *event)
         if (*name.text == *categories[i].name && token_is(name, categories[i].name))
             return &categories[i];
     return NULL;
+}
+
+/* Where another tool needs a false value, cutrail's export keeps the true one beside it. */
+static enum field truest(const struct event_fields *event, enum field usual, enum field true_one)
+{
+    return event_has(event, true_one) ? true_one : usual;
 }
 
 static uint64_t number_of(const struct event_fields *event, enum field field)
@@ -93,7 +99,7 @@ static void read_range(struct importer *importer, const struct event_fields *eve
     *range = (struct range_entry){
         .name = values_text(&importer->values, event_get(event, FIELD_NAME)),
         .kind = category->kind,
-        .framework_id = number_of(event, ARG_FUNCTION_ID),
+        .framework_id = number_of(event, truest(event, ARG_FUNCTION_ID, ARG_TRUE_FUNCTION_ID)),
         .external_id = number_of(event, ARG_EXTERNAL_ID),
     };
     int64_t sequence;
@@ -114,8 +120,7 @@ static void read_call(struct importer *importer, const struct event_fields *even
                       const struct category *category, struct call_entry *call)
 {
     struct values *values = &importer->values;
-    const char *api =
-        values_text(values, event_get(event, event_has(event, ARG_API) ? ARG_API : FIELD_NAME));
+    const char *api = values_text(values, event_get(event, truest(event, FIELD_NAME, ARG_API)));
     uint64_t known = map_get(&importer->api_kinds, (uintptr_t)api);
     if (!known) {
         enum call_kind kind = api_name_kind(api);
@@ -155,13 +160,13 @@ static void read_gpu_op(struct importer *importer, const struct event_fields *ev
 {
     struct values *values = &importer->values;
     *op = (struct gpu_op_entry){
-        .name = values_text(values, event_get(event, FIELD_NAME)),
+        .name = values_text(values, event_get(event, truest(event, FIELD_NAME, ARG_TRUE_NAME))),
         .kind = category->kind,
         .untimed = is_true(event, ARG_UNTIMED),
-        .correlation = number_of(event, ARG_CORRELATION),
+        .correlation = number_of(event, truest(event, ARG_CORRELATION, ARG_TRUE_CORRELATION)),
         .device = argument_or_row(event, ARG_DEVICE, FIELD_PID),
         .context = number_of(event, ARG_CONTEXT),
-        .stream = argument_or_row(event, ARG_STREAM, FIELD_TID),
+        .stream = argument_or_row(event, truest(event, ARG_STREAM, ARG_TRUE_STREAM), FIELD_TID),
         .graph = number_of(event, ARG_GRAPH),
         .node = number_of(event, ARG_NODE),
         .bytes = number_of(event, category->kind == GPU_KERNEL ? ARG_SHARED_MEMORY : ARG_BYTES),
@@ -228,11 +233,12 @@ static enum event_outcome add_entry(struct importer *importer, const struct even
             return EVENT_TAKEN;
     } else if (entry.kind == ENTRY_RANGE) {
         read_range(importer, event, category, &entry.range);
-        importer->calls_in_doubt = false;
+        importer->calls_in_doubt &= importer->has_gpu_op;
     } else if (entry.kind == ENTRY_CALL) {
         read_call(importer, event, category, &entry.call);
     } else {
         read_gpu_op(importer, event, category, &entry.op);
+        importer->has_gpu_op = true;
     }
     if (entry.kind != ENTRY_GPU_OP) {
         entry.pid = row_number(event_get(event, FIELD_PID));

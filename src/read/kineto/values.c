@@ -133,10 +133,9 @@ const struct conclusion *values_conclusion(struct values *values, const struct e
         read_operator(values, event, &conclusion);
     if (event_has(event, ARG_SOURCE))
         read_source(values, event_get(event, ARG_SOURCE), &conclusion);
-    conclusion.inferred = event_has(event, ARG_INFERRED);
+    conclusion.inferred = token_is(event_get(event, ARG_INFERRED), "true");
     if (conclusion.inferred || event_has(event, ARG_UNLINKED))
-        conclusion.reason = values_text(
-            values, event_get(event, event_has(event, ARG_UNLINKED) ? ARG_UNLINKED : ARG_INFERRED));
+        conclusion.reason = values_text(values, event_get(event, ARG_UNLINKED));
     if (!conclusion.depth && !conclusion.file && !conclusion.reason)
         return NULL;
     return pool_intern(values->pool, &conclusion, sizeof conclusion);
