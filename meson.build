@@ -61,3 +61,7 @@ if get_option('tests')
   subdir('examples')
   subdir('tests')
 endif
+
+if get_option('fuzz')
+  subdir('tests/fuzz')
+endif

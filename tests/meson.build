@@ -1,6 +1,7 @@
 subdir('scenarios')
 subdir('context')
 subdir('cudnn')
+subdir('kineto')
 subdir('nvtx')
 subdir('python')
 subdir('sim/libraries')

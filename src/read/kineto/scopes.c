@@ -7,7 +7,7 @@
 enum {
     MAX_OPEN_FRAMES = 1024,
     MAX_OPEN_RANGES = 256,
-    FORWARD_SLOTS = 1 << 17,
+    MAX_FORWARD_STACKS = 1 << 17,
     MAX_DISTINCT = 1 << 16,
 };
 
@@ -26,18 +26,9 @@ struct thread_scopes {
     scope_list frames, ranges;
 };
 
-struct forward_op {
-    uint64_t sequence;
-    const struct python_stack *stack;
-};
-
 void scopes_init(struct scopes *scopes, struct pool *pool)
 {
-    *scopes = (struct scopes){
-        .pool = pool,
-        .interned_at_start = pool->interned.count,
-        .forward_ops = memory_zeroed(FORWARD_SLOTS * sizeof *scopes->forward_ops),
-    };
+    *scopes = (struct scopes){pool, pool->interned.count};
 }
 
 void scopes_finish(struct scopes *scopes)
@@ -48,7 +39,8 @@ void scopes_finish(struct scopes *scopes)
         VEC_FINISH(&thread->ranges);
     }
     map_finish_freeing(&scopes->threads);
-    free(scopes->forward_ops);
+    map_finish(&scopes->forward_stacks);
+    map_finish(&scopes->older_forward_stacks);
     bytes_finish(&scopes->built);
 }
 
@@ -153,6 +145,17 @@ static bool is_in_backward(const scope_list *ranges)
     return false;
 }
 
+static void remember_forward(struct scopes *scopes, uint64_t number,
+                             const struct python_stack *stack)
+{
+    if (scopes->forward_stacks.count == MAX_FORWARD_STACKS) {
+        map_finish(&scopes->older_forward_stacks);
+        scopes->older_forward_stacks = scopes->forward_stacks;
+        scopes->forward_stacks = (struct map){0};
+    }
+    map_put_pointer(&scopes->forward_stacks, number, stack);
+}
+
 /* A forward operator has the number of the next autograd node, so the last one with it made that
  * node. Each thread counts for itself, and forward operators do not say which thread is theirs, so
  * what is made and run within a backward pass is left out. */
@@ -160,19 +163,19 @@ static const struct python_stack *follow_sequence(struct scopes *scopes,
                                                   struct thread_scopes *thread,
                                                   const struct entry *entry, uint64_t start)
 {
-    uint64_t number = SEQUENCE_OF(0, SEQUENCE_NUMBER(entry->range.sequence));
-    struct forward_op *forward = &scopes->forward_ops[number % FORWARD_SLOTS];
+    uint64_t number = SEQUENCE_NUMBER(entry->range.sequence);
     if (entry->range.kind == RANGE_BACKWARD) {
         VEC_EACH(scope, &thread->ranges)
             if (scope->range.kind == RANGE_BACKWARD)
                 return scope->range.origin;
-        return forward->sequence == number ? forward->stack : NULL;
+        return map_get_pointer(&scopes->forward_stacks, number)
+                   ?: map_get_pointer(&scopes->older_forward_stacks, number);
     }
     if (!is_in_backward(&thread->ranges)) {
         const struct python_stack *stack = entry->range.stack;
         stack = stack ? stack : stack_of(scopes, thread, start, start + entry->duration);
         if (stack)
-            *forward = (struct forward_op){number, stack};
+            remember_forward(scopes, number, stack);
     }
     return NULL;
 }

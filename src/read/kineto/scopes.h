@@ -9,7 +9,7 @@ struct scopes {
     struct pool *pool;
     size_t interned_at_start;
     struct map threads;
-    struct forward_op *forward_ops; /* the recent ones, by sequence number */
+    struct map forward_stacks, older_forward_stacks; /* by sequence number */
     struct bytes built;
 };
 
