@@ -67,6 +67,12 @@ static CUgraphNode node_create_quietly(CUgraph graph, CUgraphNodeType type, cons
     return node;
 }
 
+static void announce_dependency(CUgraphNode node, CUgraphNode dependency)
+{
+    notify_graph(CUPTI_CBID_RESOURCE_GRAPHNODE_DEPENDENCY_CREATED,
+                 (CUpti_GraphData){.graph = node->graph, .node = node, .dependency = dependency});
+}
+
 CUgraphNode node_create(CUgraph graph, CUgraphNodeType type, const struct task *task,
                         const struct sim_list *dependencies)
 {
@@ -76,6 +82,8 @@ CUgraphNode node_create(CUgraph graph, CUgraphNodeType type, const struct task *
     node->captured_by = current_caller();
     sim_list_assign(&node->dependencies, dependencies);
     notify_node(CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, node);
+    for (size_t i = 0; i < node->dependencies.count; i++)
+        announce_dependency(node, node->dependencies.items[i]);
     return node;
 }
 
@@ -279,6 +287,7 @@ CUresult sim_cuGraphAddDependencies_v2(CUgraph graph, const CUgraphNode *from,
         if (from[i] == to[i] || sim_list_contains(&to[i]->dependencies, from[i]))
             return CUDA_ERROR_INVALID_VALUE;
         sim_list_add(&to[i]->dependencies, from[i]);
+        announce_dependency(to[i], from[i]);
     }
     return CUDA_SUCCESS;
 }
