@@ -60,6 +60,7 @@ if get_option('tests')
   subdir('tools/sim')
   subdir('examples')
   subdir('tests')
+  subdir('tools/hardware')
 endif
 
 if get_option('fuzz')

@@ -1,0 +1,121 @@
+"""The runner passes a sound recorder, fails a broken one, and always leaves its results."""
+
+import json
+import shutil
+import signal
+import subprocess
+import tarfile
+
+import pytest
+from support import BUILD, cutrail
+
+QUICK = "scenario/cu13/graph-cloned"
+HANGS = "scenario/cu13/graph-updated"
+AFTER_IT = "scenario/cu13/rtld-local"
+
+
+@pytest.mark.parametrize(("major", "other"), [(12, 13), (13, 12)])
+def test_every_scenario_passes(gpu_check, tmp_path, major, other):
+    checked = gpu_check("scenario/*", SIMGPU_CUDA=major)
+    absent = {name for name in checked.rows if f"cu{other}" in name or "static" in name}
+    assert set(checked.having("skipped")) == absent
+    assert set(checked.having("passed")) == set(checked.rows) - absent
+    assert checked.rows[f"scenario/cu{major}/threads"]["detail"] == "16000 of 16000 linked"
+
+    assert (checked.results["device"], checked.results["hardware"]) == ("Simulated GPU", False)
+    assert "It is no hardware result" in checked.done.stdout
+    assert checked.done.stdout.startswith((checked.output / "results.txt").read_text())
+    assert len(list(checked.output.iterdir())) == 3
+    with tarfile.open(checked.output / "recordings.tar.gz") as archive:
+        archive.extractall(tmp_path / "back", filter="data")
+    report = cutrail("report", tmp_path / f"back/scenario/cu{major}/fork/trace", "--json")
+    assert json.loads(report.stdout)["gpu_ops"]["linked"] == 200
+
+
+def test_pytorch_jobs(gpu_check):
+    names = ["torch/own-profiler", "torch/plan-cost", "torch/training-convnet"]
+    rows = gpu_check(*names, "torch/training-compiled").rows
+    assert rows["torch/training-convnet"]["detail"].endswith("as many as torch.profiler saw")
+    assert rows["torch/own-profiler"]["detail"].startswith("90 of 90 linked")
+    assert rows["plan_json_readable"]["status"] == "passed"
+    assert int(rows["plan_json_bytes"]["observed"]) > 64 << 10
+    assert rows["torch/training-compiled"]["status"] == "skipped"
+    assert "C compiler" in rows["torch/training-compiled"]["detail"]
+
+
+def test_a_recorder_that_does_nothing(gpu_check, own_pack):
+    shutil.copy(own_pack / "build/tools/hardware/plan_timer.so", own_pack / "build/libcutrail.so")
+    checked = gpu_check(QUICK, "probe/cu13/correlation", folder=own_pack, status=1)
+    assert list(checked.having("failed")) == [QUICK]
+    assert "nothing was recorded" in checked.rows[QUICK]["detail"]
+
+
+def test_a_recorder_that_kills_the_job(gpu_check, own_pack):
+    shutil.copy(own_pack / "build/tools/hardware/plan_timer.so", own_pack / "build/libcutrail.so")
+    with (own_pack / "build/libcutrail.so").open("r+b") as library:
+        library.truncate(4096)
+    detail = gpu_check(QUICK, folder=own_pack, status=1).rows[QUICK]["detail"]
+    assert "it works without the recorder" in detail
+
+
+def test_a_recorder_without_its_unwinder(gpu_check, own_pack):
+    """Fails although this machine has libunwind, which shows that a pack uses only its own."""
+    (unwinder,) = (own_pack / "lib").glob("cutunwind-*")
+    unwinder.unlink()
+    detail = gpu_check(QUICK, folder=own_pack, status=1).rows[QUICK]["detail"]
+    assert "20 without an operator" in detail
+    assert "operator first has 0 operations, not 10" in detail
+
+
+@pytest.mark.parametrize(
+    ("check", "fault", "words"),
+    [
+        (QUICK, {"SIMGPU_DROP_EVERY": 5}, "4 records lost"),
+        (QUICK, {"SIMGPU_DROP_EVERY": 1}, "10 unconfirmed"),
+        (QUICK, {"SIMGPU_ZERO_TIME_EVERY": 5}, "4 untimed"),
+        (QUICK, {"SIMGPU_CUPTI": "taken"}, "another profiler"),
+        (AFTER_IT, {"SIMGPU_IDS_NEED_API_KINDS": 1}, "no-correlation"),
+        (QUICK, {"SIMGPU_FAULT_KERNEL": "alpha"}, "it fails without the recorder too"),
+        ("torch/attention", {"SIMGPU_CUDNN_PLAN_JSON": "refused"}, "plan is unreadable"),
+    ],
+)
+def test_a_faulty_recording(gpu_check, check, fault, words):
+    assert words in gpu_check(check, status=1, **fault).having("failed")[check]["detail"]
+
+
+def test_a_hang_does_not_stop_the_rest(gpu_check):
+    checked = gpu_check(HANGS, AFTER_IT, "--check-limit=3", status=1, SIMGPU_HANG_KERNEL="gamma")
+    assert checked.having("failed")[HANGS]["detail"] == "timed out after 3 s"
+    assert list(checked.having("passed")) == [AFTER_IT]
+
+
+def test_checks_beyond_the_overall_limit_fail(gpu_check):
+    checked = gpu_check(HANGS, AFTER_IT, "--limit=1", status=1, SIMGPU_HANG_KERNEL="gamma")
+    assert checked.having("failed")[AFTER_IT]["detail"] == "not run: time was up"
+
+
+def test_results_survive_sigterm(launch, tmp_path):
+    options = launch(QUICK, HANGS, SIMGPU_HANG_KERNEL="gamma")
+    with subprocess.Popen(**options, stdout=subprocess.PIPE) as runner:
+        next(line for line in runner.stdout if QUICK in line)
+        runner.send_signal(signal.SIGTERM)
+        runner.stdout.read()
+    assert runner.returncode == 1
+    results = json.loads((tmp_path / "out/results.json").read_text())["results"]
+    assert [row["status"] for row in results] == ["passed", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "words"),
+    [
+        ([], {"SIMGPU_DEVICES": 0}, "no usable GPU"),
+        ([], {"simulated": False, "CUDA_VISIBLE_DEVICES": ""}, "no usable GPU"),
+        ([], {"PYTHON": ""}, "needs Python"),
+        (["scenario/cu14/*"], {}, "no check matches"),
+        (["scenario/cu12/*"], {}, "every check was skipped"),
+        (["--limit=0"], {}, "invalid"),
+        (["-o", BUILD / "cutrail"], {}, "File exists"),
+    ],
+)
+def test_nothing_can_be_checked(gpu_check, arguments, options, words):
+    assert words in gpu_check(*arguments, status=2, **options).done.stderr

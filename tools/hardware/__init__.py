@@ -1,0 +1,1 @@
+"""The runner behind tools/gpu-check. It uses the standard library alone."""
