@@ -46,6 +46,13 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
                      .deltas = FIELD(span, end) | FIELD(span, thread) | FIELD(span, sequence) |
                                FIELD(span, framework_id),
                      .references = FIELD(span, range)},
+    [RECORD_COMMUNICATOR] = {ROLE_HEAD},
+    [RECORD_COLLECTIVE] = {ROLE_EVENT,
+                           .deltas = FIELD(collective, start) | FIELD(collective, thread) |
+                                     FIELD(collective, stream) | FIELD(collective, communicator) |
+                                     FIELD(collective, sequence) |
+                                     FIELD(collective, context.sequence),
+                           .references = FIELD(collective, api) | CONTEXT_REFERENCES(collective)},
     [RECORD_FORGET] = {ROLE_EVENT, .deltas = FIRST_FIELD},
 };
 

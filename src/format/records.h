@@ -48,6 +48,10 @@ enum record_type {
     RECORD_RANGE = 22,
     RECORD_SPAN = 23,
     RECORD_DRIVER_LOG = 24,
+    /* NCCL. */
+    RECORD_COMMUNICATOR = 25, /* in the head file */
+    RECORD_COLLECTIVE = 26,
+    RECORD_HEARTBEAT = 27,
     RECORD_TYPE_COUNT
 };
 
@@ -125,6 +129,7 @@ enum note_topic {
     NOTE_PYTORCH,
     NOTE_NVTX,
     NOTE_RANGES,
+    NOTE_NCCL,
 };
 
 /* Blob: one sentence. */
@@ -270,7 +275,7 @@ enum call_kind {
     CALL_ALLOCATE = 26, /* amount: bytes */
     CALL_FREE = 27,
     CALL_GRAPH_NODE_SET = 28, /* object: executable graph, if any; other: node; amount: see below */
-    CALL_LIBRARY = 29,        /* a cuDNN call, around any number of others */
+    CALL_LIBRARY = 29,        /* a cuDNN or NCCL call, around any number of others */
     CALL_KIND_COUNT
 };
 
@@ -283,6 +288,8 @@ enum call_flag {
     CALL_DRIVER = 1 << 0,    /* the result is a CUresult */
     CALL_MADE_NODE = 1 << 1, /* it added a graph node */
     CALL_EMPTY = 1 << 2,     /* it has no GPU work: a query, or a copy of nothing or on the host */
+    CALL_NCCL = 1 << 3,      /* the result is an ncclResult_t; object: communicator's ID, if any */
+    CALL_IN_NCCL = 1 << 4,   /* it was made inside such a call */
 };
 
 /* Default streams, as CUDA's explicit handles spell them. Zero means that a call has no stream. */
@@ -312,6 +319,59 @@ struct driver_log_record {
     uint64_t time;
     uint64_t thread;
     uint64_t level; /* a CUlogLevel */
+};
+
+/* The values of ncclResult_t that matter here. */
+enum {
+    NCCL_INTERNAL_ERROR = 3,
+    NCCL_INVALID_ARGUMENT = 4,
+    NCCL_INVALID_USAGE = 5,
+    NCCL_IN_PROGRESS = 7
+};
+
+/* One rank's place in an NCCL communicator. */
+struct communicator_record {
+    uint64_t time;
+    uint64_t id;     /* the same on every rank; zero if its creation was not seen */
+    uint64_t parent; /* that it was split or shrunk from */
+    uint64_t rank;
+    uint64_t size;
+};
+
+enum collective_function {
+    COLLECTIVE_ALL_REDUCE = 1,
+    COLLECTIVE_REDUCE,
+    COLLECTIVE_REDUCE_SCATTER,
+    COLLECTIVE_BROADCAST,
+    COLLECTIVE_ALL_GATHER,
+    COLLECTIVE_ALL_TO_ALL,
+    COLLECTIVE_GATHER,
+    COLLECTIVE_SCATTER,
+    COLLECTIVE_SEND,
+    COLLECTIVE_RECEIVE,
+    COLLECTIVE_FUNCTION_COUNT
+};
+
+/* The entry to a collective, send or receive. Its call follows if it returns.
+ *
+ * Sequences count from 1: one for a communicator's collectives, and one for each peer and
+ * direction. An empty collective has zero, and a call that NCCL refuses gives its number back. */
+struct collective_record {
+    uint64_t start;
+    uint64_t thread;
+    uint64_t api;
+    uint64_t stream;
+    uint64_t communicator;
+    uint64_t rank;
+    uint64_t size;
+    uint64_t sequence;
+    uint64_t function;
+    uint64_t count;
+    uint64_t data_type; /* ncclDataType_t */
+    uint64_t reduction; /* ncclRedOp_t */
+    uint64_t peer;      /* or root */
+    uint64_t grouped;   /* nonzero if it waits for an ncclGroupEnd */
+    struct context_fields context;
 };
 
 enum gpu_op_kind {
@@ -386,6 +446,11 @@ struct watermark_record {
     uint64_t time;
     uint64_t ring;
     uint64_t position;
+};
+
+/* The process was alive, and had nothing else to record. */
+struct heartbeat_record {
+    uint64_t time;
 };
 
 /* Blob: the thread's name. */

@@ -110,10 +110,11 @@ enum unlinked_reason {
 struct linked_op {
     const struct gpu_op *op;
     enum link_status status;
-    enum unlinked_reason reason;      /* unless it is linked */
-    const struct linked_call *launch; /* if it is linked */
-    const struct linked_call *origin; /* of a graph node: the call that captured or added it */
-    struct attribution attribution;   /* the origin's for a graph node, else the launch's */
+    enum unlinked_reason reason;         /* unless it is linked */
+    const struct linked_call *launch;    /* if it is linked */
+    const struct linked_call *origin;    /* of a graph node: the call that captured or added it */
+    struct attribution attribution;      /* the origin's for a graph node, else the launch's */
+    const struct collective *collective; /* likewise; NULL unless it is NCCL's work */
 };
 
 /* Any callback may be NULL. What they are given lasts only for the call, unless it says otherwise.

@@ -76,6 +76,9 @@ static void emit_linked(struct linker *linker, const struct gpu_op *op, struct l
         linked.origin = graph_nodes_find(&linker->nodes, op->node, call->call.start);
         linked.attribution = linked.origin ? linked.origin->attribution : (struct attribution){0};
     }
+    const struct linked_call *cause = linked.origin ? linked.origin : call;
+    if (cause->call.collective.communicator)
+        linked.collective = &cause->call.collective;
     orphans_see_linked(&linker->orphans, &linked);
     NOTIFY(linker, gpu_op, &linked);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "format/records.h"
+#include "read/collective.h"
 
 struct native_frame {
     const char *symbol; /* mangled; empty if unknown */
@@ -89,6 +90,8 @@ struct call {
     struct context context;
     uint64_t sequence;      /* see SEQUENCE_OF */
     const char *driver_log; /* of a failed call: the driver's own explanation, or NULL */
+    /* What an NCCL call (CALL_LIBRARY) asks for, or what a launch carries out. */
+    struct collective collective;
 };
 
 struct gpu_op {
@@ -110,7 +113,7 @@ struct gpu_op {
 struct node_origin {
     uint64_t node;
     uint64_t since;
-    struct call call; /* has only its start, thread, API, correlation, context and sequence */
+    struct call call; /* has only its start, thread, API, correlation, and where and why */
 };
 
 struct span {

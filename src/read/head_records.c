@@ -84,6 +84,20 @@ static void apply_device(struct pool *pool, struct process *process, const struc
                              body.multiprocessors});
 }
 
+static void apply_communicator(struct pool *pool, struct process *process,
+                               const struct record *record)
+{
+    struct communicator_record body;
+    record_read(record, &body, sizeof body);
+    const struct communicator *communicator =
+        communicator_intern(pool, body.id, body.parent, body.rank, body.size);
+    VEC_EACH(known, &process->communicators)
+        if (*known == communicator)
+            return;
+    if (communicator)
+        VEC_PUSH(&process->communicators, communicator);
+}
+
 void head_record_apply(struct pool *pool, struct process *process, const struct record *record)
 {
     if (record->type == RECORD_PROCESS) {
@@ -94,6 +108,8 @@ void head_record_apply(struct pool *pool, struct process *process, const struct 
         apply_library(pool, process, record);
     } else if (record->type == RECORD_DEVICE) {
         apply_device(pool, process, record);
+    } else if (record->type == RECORD_COMMUNICATOR) {
+        apply_communicator(pool, process, record);
     } else if (record->type == RECORD_NOTE) {
         struct note_record note;
         record_read(record, &note, sizeof note);
@@ -103,6 +119,6 @@ void head_record_apply(struct pool *pool, struct process *process, const struct 
         struct end_record end;
         record_read(record, &end, sizeof end);
         process->end = END_CLEAN;
-        process->end_time = end.time;
+        process->end_time = process->last_seen = end.time;
     }
 }

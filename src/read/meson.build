@@ -1,5 +1,6 @@
 read_sources = files(
   'block_file.c',
+  'collective.c',
   'dictionary.c',
   'driver_logs.c',
   'folder.c',
@@ -17,6 +18,7 @@ read_sources = files(
   'kineto/source.c',
   'kineto/tokens.c',
   'kineto/values.c',
+  'nccl_calls.c',
   'process.c',
   'recording.c',
   'recording_events.c',

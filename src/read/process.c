@@ -32,6 +32,7 @@ void process_destroy(struct process *process)
     VEC_FINISH(&process->libraries);
     VEC_FINISH(&process->devices);
     VEC_FINISH(&process->notes);
+    VEC_FINISH(&process->communicators);
     VEC_FINISH(&process->damage);
     VEC_FINISH(&process->gaps);
     VEC_FINISH(&process->threads);

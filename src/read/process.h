@@ -65,6 +65,7 @@ struct process {
     enum level level;
     enum process_end end;
     uint64_t start_time, end_time;
+    uint64_t last_seen; /* alive, by its own clock, when the trace was opened */
     /* Empty if unknown. */
     const char *host, *run_id, *working_directory, *recorder_version, *driver_cuda_version;
     const char *ring_prefix;
@@ -72,6 +73,7 @@ struct process {
     VEC(struct library) libraries;
     VEC(struct device) devices;
     VEC(struct note) notes;
+    VEC(const struct communicator *) communicators;
 
     /* These are complete only once the events have been read. */
     bool rotated;          /* the disk cap has deleted its oldest events */

@@ -76,15 +76,16 @@ static void find_end(struct trace *trace, struct process *process, const char *h
 {
     if (process->end == END_CLEAN)
         return;
-    uint64_t last = 0;
+    if (segments->count) {
+        struct block_file file;
+        block_file_open(&file, segments->items[segments->count - 1], process);
+        process->last_seen = block_file_last_time(&file);
+        block_file_close(&file);
+    }
+    uint64_t last = process->last_seen;
     if (process->start_time && is_running(trace, process, head_path)) {
         process->end = END_RUNNING;
         last = ((uint64_t)time(NULL) + 1) * 1000000000;
-    } else if (segments->count) {
-        struct block_file file;
-        block_file_open(&file, segments->items[segments->count - 1], process);
-        last = block_file_last_time(&file);
-        block_file_close(&file);
     }
     /* With its head destroyed, a process still belongs to the run of its segments. */
     process->start_time = process->start_time ? process->start_time : last;

@@ -7,6 +7,7 @@
 #include "read/driver_logs.h"
 #include "read/folder.h"
 #include "read/head_records.h"
+#include "read/nccl_calls.h"
 
 enum {
     /* Calls return out of order by far less than this. A longer step back is a new numbering. */
@@ -28,6 +29,7 @@ struct reader {
     struct map watermarks; /* by ring */
     VEC(struct ring_copy) rings;
     struct driver_logs driver_logs;
+    struct nccl_calls nccl;
 };
 
 /* CUPTI's IDs have 32 bits, and a long job uses them up. This picks the nearest wider one. */
@@ -71,6 +73,7 @@ static void send_call(struct reader *reader, const struct call_record *body, boo
         call.driver_log = driver_logs_take(&reader->driver_logs, &reader->trace->pool, &call);
     if (!reader->process->window_start)
         reader->process->window_start = call.start;
+    nccl_calls_complete(&reader->nccl, &call);
     reader->sink->call(reader->sink->self, &call);
 }
 
@@ -115,6 +118,7 @@ static void send_node(struct reader *reader, const struct record *record)
             .sequence = body.context.sequence,
         },
     };
+    nccl_calls_complete_node(&reader->nccl, &origin.call);
     reader->sink->node(reader->sink->self, &origin);
 }
 
@@ -192,6 +196,9 @@ static void take(struct reader *reader, const struct record *record)
         break;
     case RECORD_SPAN:
         send_span(reader, record);
+        break;
+    case RECORD_COLLECTIVE:
+        nccl_calls_enter(&reader->nccl, reader->process, &reader->dictionary, record);
         break;
     case RECORD_FORGET:
         record_read(record, &forget, sizeof forget);
@@ -301,6 +308,7 @@ void recording_events_read(struct trace *trace, struct process *process,
         send_open_calls(&reader, copy->ring);
         bytes_finish(&copy->memory);
     }
+    nccl_calls_finish(&reader.nccl, sink);
     VEC_FINISH(&reader.rings);
     map_finish(&reader.watermarks);
     driver_logs_finish(&reader.driver_logs);

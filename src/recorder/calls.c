@@ -29,6 +29,7 @@ struct open_call *call_open(struct thread *thread, const char *name, enum call_k
                                    .thread = thread->id,
                                    .api = thread_constant_name(thread, name),
                                    .kind = kind,
+                                   .flags = calls->in_nccl ? CALL_IN_NCCL : 0,
                                    .context.plan = outer ? outer->record.context.plan : 0,
                                }};
     if (arguments)

@@ -26,6 +26,8 @@ struct open_call {
 struct open_calls {
     struct open_call items[RING_OPEN_CALLS];
     unsigned depth;
+    bool in_nccl;
+    unsigned nccl_groups; /* begun and not ended */
     struct call_record last_query;
 };
 

@@ -48,6 +48,8 @@ recorder_sources = files(
   'hooks/driver_log.c',
   'hooks/gpu_records.c',
   'hooks/graph_nodes.c',
+  'hooks/nccl.c',
+  'hooks/nccl_communicators.c',
   'hooks/node_table.c',
   'hooks/nvtx.c',
   'inventory.c',

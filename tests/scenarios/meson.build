@@ -5,6 +5,7 @@ scenarios = {
   'failures': {},
   'graphs': {},
   'libraries': {'c_args': cublas_args, 'link_args': ['-lcublas', '-lcudnn']},
+  'ranks': {'link_args': ['-lnccl']},
   'runtime_calls': {},
   'runtime_calls_ptsz': {'source': 'runtime_calls.c', 'c_args': ['-DCUDA_API_PER_THREAD_DEFAULT_STREAM']},
   'threads': {},

@@ -23,6 +23,7 @@ enum {
     BUSY_FRACTION = 4,
     BLOCK_SIZE = 1 << 20,
     EXIT_WAIT_SECONDS = 5,
+    FIRST_HEARTBEAT = 250 * MILLISECOND,
 };
 
 static void run(void);
@@ -38,6 +39,7 @@ static struct {
     struct block_encoder *block;
     uint64_t block_events; /* what would be lost with the block */
     uint64_t lost_to_disk;
+    uint64_t idle_since, next_heartbeat;
     VEC(struct ring_header *) rings;
     VEC(struct ring_cursor) cursors; /* one for each of `rings` */
 } state;
@@ -113,6 +115,20 @@ static void write_block(uint64_t now)
         ring_release(state.rings.items[i], state.cursors.items[i].position);
 }
 
+/* Tells for how long a hung process lived, by its own clock. The intervals grow with the silence,
+ * so that a day of it writes some sixty records and rotates nothing away. */
+static void add_heartbeat_if_idle(uint64_t now, bool idle)
+{
+    if (!idle) {
+        state.idle_since = now;
+        state.next_heartbeat = now + FIRST_HEARTBEAT;
+    } else if (state.idle_since && now >= state.next_heartbeat) {
+        struct heartbeat_record heartbeat = {now};
+        add_to_block(&RECORD_OF(RECORD_HEARTBEAT, heartbeat, NULL, 0));
+        state.next_heartbeat = now + (now - state.idle_since) / 4;
+    }
+}
+
 static void drain(void)
 {
     uint64_t now = clock_now();
@@ -126,6 +142,7 @@ static void drain(void)
     frame_names_prepare(&state.frame_names, state.cursors.items, state.cursors.count, now);
 
     add_ring_losses(now);
+    add_heartbeat_if_idle(now, !state.rings.count);
     /* A small disk cap needs blocks that are small beside it. */
     size_t block_size =
         state.files.segment_limit < BLOCK_SIZE ? state.files.segment_limit : BLOCK_SIZE;

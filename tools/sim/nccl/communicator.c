@@ -144,7 +144,11 @@ ncclResult_t run_split(struct task *task)
     if (!task->child)
         return ncclSuccess;
     task->child->meeting = meeting_split(&task->comm->meeting, task->split_ticket);
-    return meeting_join(&task->child->meeting) ? ncclSuccess : ncclSystemError;
+    if (!meeting_join(&task->child->meeting))
+        return ncclSystemError;
+    /* Release: the caller may be polling for it. */
+    __atomic_store_n(task->child_place, task->child, __ATOMIC_RELEASE);
+    return ncclSuccess;
 }
 
 ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t *newcomm,
@@ -159,11 +163,15 @@ ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t *newc
         if (!child)
             return ncclUnhandledCudaError;
     }
-    *newcomm = child;
+    /* As in the real library, the handle comes only when the split has been carried out. */
+    *newcomm = NULL;
     uint64_t ticket = meeting_propose_split(&comm->meeting, (struct split_choice){color, key});
     group_start();
-    group_add(
-        (struct task){.kind = TASK_SPLIT, .comm = comm, .child = child, .split_ticket = ticket});
+    group_add((struct task){.kind = TASK_SPLIT,
+                            .comm = comm,
+                            .child = child,
+                            .child_place = newcomm,
+                            .split_ticket = ticket});
     if (child)
         group_add((struct task){.kind = TASK_AWAIT_RANKS, .comm = child});
     return group_end();

@@ -67,6 +67,7 @@ struct task {
     bool launched;
     struct operation operation;
     ncclComm_t child; /* of a split; NULL for a rank that stays out */
+    ncclComm_t *child_place;
     uint64_t split_ticket;
 };
 

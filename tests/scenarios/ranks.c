@@ -1,0 +1,302 @@
+/* One rank of an NCCL job. RANK and WORLD_SIZE say which, the ranks meet through the file that
+ * MEETING_FILE names, and ODD_RANK is the one that misbehaves in a case that has such a rank. */
+#include <nccl.h>
+#include <stdint.h>
+#include <unistd.h>
+
+#include "scenario.h"
+
+enum {
+    COUNT = 1 << 16,
+    BUFFER_SIZE = 16 << 20,
+    STEPS = 3,
+    SLOW_STEPS = 24,
+    SLOW_MICROSECONDS = 60000,
+};
+
+static int rank, size;
+static bool odd;
+static void *in, *out;
+static cudaStream_t stream;
+
+static int number_in(const char *variable, int otherwise)
+{
+    const char *text = getenv(variable);
+    return text ? (int)strtol(text, NULL, 10) : otherwise;
+}
+
+static ncclUniqueId meet(void)
+{
+    const char *path = getenv("MEETING_FILE");
+    ncclUniqueId id;
+    OK(!path);
+    if (rank == 0 && access(path, F_OK) != 0) {
+        OK(ncclGetUniqueId(&id));
+        FILE *file = fopen(path, "wb");
+        OK(!file || fwrite(&id, sizeof id, 1, file) != 1 || fclose(file) != 0);
+    }
+    for (size_t got = 0; !got; usleep(1000)) {
+        FILE *file = fopen(path, "rb");
+        got = file ? fread(&id, sizeof id, 1, file) : 0;
+        OK(file ? fclose(file) : 0);
+    }
+    return id;
+}
+
+static void finish_call(ncclResult_t result, ncclComm_t comm)
+{
+    for (; result == ncclInProgress; usleep(100))
+        OK(ncclCommGetAsyncError(comm, &result));
+    OK(result);
+}
+
+static ncclComm_t join(bool blocking)
+{
+    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+    config.blocking = blocking;
+    ncclComm_t world;
+    ncclResult_t result = ncclCommInitRankConfig(&world, size, meet(), rank, &config);
+    finish_call(result, world);
+    stream = new_stream();
+    OK(cudaMalloc(&in, BUFFER_SIZE));
+    OK(cudaMalloc(&out, BUFFER_SIZE));
+    return world;
+}
+
+/* Tells a test that this rank has got as far as it will. */
+static void arrive(void)
+{
+    OK(puts("arrived") < 0 || fflush(stdout));
+}
+
+static void arrive_and_wait(void)
+{
+    arrive();
+    OK(cudaStreamSynchronize(stream)); /* final wait */
+}
+
+static void arrive_and_idle(void)
+{
+    arrive_and_wait();
+    pause();
+}
+
+#define ALL_REDUCE(count, comm) ncclAllReduce(in, out, count, ncclFloat, ncclSum, comm, stream)
+
+/* The ranks that differ only in this bit. */
+static ncclComm_t split_along(ncclComm_t world, int bit)
+{
+    ncclComm_t axis;
+    OK(ncclCommSplit(world, rank & ~bit, rank, &axis, NULL));
+    return axis;
+}
+
+SITE static void exchange(ncclComm_t pair, int peer)
+{
+    OK(ncclGroupStart());
+    OK(ncclSend(in, COUNT, ncclHalf, peer, pair, stream));
+    OK(ncclRecv(out, COUNT, ncclHalf, peer, pair, stream));
+    OK(ncclGroupEnd());
+}
+
+static void run_mesh(int steps, bool odd_skips, int odd_microseconds)
+{
+    ncclComm_t world = join(true);
+    ncclComm_t tensor = split_along(world, 1), data = split_along(world, 2),
+               pipeline = split_along(world, 4);
+    OK(ncclBcast(in, COUNT, ncclFloat, 0, world, stream));
+    for (int step = 0; step < steps; step++) {
+        usleep(odd ? odd_microseconds : 0);
+        LAUNCH(alpha, stream); /* mesh compute */
+        if (odd && odd_skips && step == steps - 1) {
+            arrive_and_idle();
+        }
+        OK(ALL_REDUCE(COUNT, tensor)); /* mesh tensor */
+        OK(cudaStreamSynchronize(stream));
+        exchange(pipeline, !(rank & 4));
+        OK(ncclReduceScatter(in, out, COUNT, ncclBfloat16, ncclAvg, data, stream));
+        OK(ncclAllGather(in, out, COUNT, ncclBfloat16, data, stream));
+        OK(cudaStreamSynchronize(stream));
+    }
+    OK(ALL_REDUCE(1, world));
+    OK(cudaStreamSynchronize(stream));
+    OK(ncclCommDestroy(tensor) || ncclCommDestroy(data) || ncclCommDestroy(pipeline));
+    OK(ncclCommDestroy(world));
+}
+
+static void mesh(void)
+{
+    run_mesh(STEPS, false, 0);
+}
+
+static void mesh_stall(void)
+{
+    run_mesh(STEPS, true, 0);
+}
+
+static void mesh_slow(void)
+{
+    run_mesh(SLOW_STEPS, false, SLOW_MICROSECONDS);
+}
+
+/* Two communicators share a stream and a group, and an empty and a refused call count for nothing.
+ */
+static void groups(void)
+{
+    ncclComm_t world = join(true), twin, alone;
+    OK(ncclGroupStart());
+    OK(ncclCommSplit(world, 0, -rank, &twin, NULL));
+    OK(ncclGroupEnd());
+    OK(ncclCommSplit(world, rank, 0, &alone, NULL));
+    if (rank == 0) {
+        OK(ALL_REDUCE(0, world));
+        EXPECT(ncclBcast(in, 1, ncclFloat, size, world, stream), ncclInvalidArgument);
+    }
+    OK(ncclGroupStart());
+    OK(ALL_REDUCE(100, world));
+    OK(ncclGroupStart());
+    OK(ncclAllGather(in, out, 200, ncclInt8, twin, stream));
+    OK(ALL_REDUCE(50, alone));
+    OK(ncclGroupEnd());
+    LAUNCH(alpha, stream);
+    OK(ALL_REDUCE(300, world));
+    OK(ncclGroupEnd());
+}
+
+static void run_graph(int replays)
+{
+    ncclComm_t world = join(true);
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    LAUNCH(alpha, stream);
+    OK(ALL_REDUCE(COUNT, world)); /* captured */
+    OK(cudaStreamEndCapture(stream, &graph));
+    OK(cudaGraphInstantiate(&executable, graph, 0));
+    OK(cudaGraphDestroy(graph));
+    for (int replay = 0; replay < replays; replay++)
+        OK(cudaGraphLaunch(executable, stream)); /* replay */
+    arrive_and_wait();
+}
+
+static void graph(void)
+{
+    run_graph(STEPS - odd);
+}
+
+static void nonblocking(void)
+{
+    ncclComm_t world = join(false), child;
+    finish_call(ncclCommSplit(world, 0, rank, &child, NULL), world);
+    finish_call(ncclInProgress, child);
+    for (int step = 0; step < STEPS; step++)
+        finish_call(ALL_REDUCE(COUNT, child), child); /* in the background */
+}
+
+/* The all-reduces are alike, so only their lines tell which was skipped. */
+static void skip(void)
+{
+    ncclComm_t world = join(true);
+    for (int step = 0; step < STEPS; step++) {
+        if (!odd || step != 1)
+            OK(ALL_REDUCE(COUNT, world)); /* skipped */
+        OK(ALL_REDUCE(COUNT, world));     /* after the skipped */
+    }
+    arrive_and_idle();
+}
+
+static void other_size(void)
+{
+    ncclComm_t world = join(true);
+    OK(ALL_REDUCE(COUNT, world));
+    if (odd)
+        OK(ALL_REDUCE(COUNT / 2, world)); /* half size */
+    else
+        OK(ALL_REDUCE(COUNT, world)); /* full size */
+    arrive_and_idle();
+}
+
+static void lost_send(void)
+{
+    ncclComm_t world = join(true);
+    for (int step = 0; step < STEPS - odd; step++) {
+        if (rank == 0)
+            OK(ncclSend(in, COUNT, ncclFloat, 1, world, stream));
+        else
+            OK(ncclRecv(out, COUNT, ncclFloat, 0, world, stream)); /* receive */
+    }
+    arrive_and_idle();
+}
+
+/* The others block inside NCCL, on the host, once the queue behind the first all-reduce is full. */
+static void flood(void)
+{
+    ncclComm_t world = join(true);
+    arrive();
+    while (!odd)
+        OK(ALL_REDUCE(COUNT, world)); /* flood */
+    pause();
+}
+
+/* STEPS=0 runs for ever. */
+static void steady(void)
+{
+    ncclComm_t world = join(true);
+    int steps = number_in("STEPS", SLOW_STEPS), pause_microseconds = number_in("PAUSE", 0);
+    for (int step = 0; !steps || step < steps; step++) {
+        usleep(pause_microseconds + (odd ? SLOW_MICROSECONDS : 0));
+        LAUNCH(alpha, stream); /* steady compute */
+        OK(ALL_REDUCE(COUNT, world));
+        OK(cudaStreamSynchronize(stream));
+        if (step == STEPS)
+            arrive();
+    }
+}
+
+/* A large all-reduce beside a kernel on another stream, then one alone. */
+static void overlap(void)
+{
+    ncclComm_t world = join(true);
+    LAUNCH(beta, new_stream());
+    OK(ALL_REDUCE(BUFFER_SIZE / 4, world)); /* beside compute */
+    OK(cudaDeviceSynchronize());
+    OK(ALL_REDUCE(BUFFER_SIZE / 4, world)); /* alone */
+}
+
+/* One thread drives every device. */
+static void all_local(void)
+{
+    ncclComm_t comms[2];
+    cudaStream_t streams[2];
+    void *buffers[2];
+    OK(ncclCommInitAll(comms, 2, NULL));
+    for (int device = 0; device < 2; device++) {
+        OK(cudaSetDevice(device) || cudaMalloc(&buffers[device], BUFFER_SIZE));
+        streams[device] = new_stream();
+    }
+    OK(ncclGroupStart());
+    for (int device = 0; device < 2; device++)
+        OK(ncclAllReduce(buffers[device], buffers[device], COUNT, ncclFloat, ncclSum, comms[device],
+                         streams[device]));
+    OK(ncclGroupEnd());
+    OK(cudaStreamSynchronize(streams[0]));
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario_case cases[] = {
+        {"mesh", mesh},           {"mesh_stall", mesh_stall},
+        {"mesh_slow", mesh_slow}, {"groups", groups},
+        {"graph", graph},         {"nonblocking", nonblocking},
+        {"skip", skip},           {"other_size", other_size},
+        {"lost_send", lost_send}, {"flood", flood},
+        {"steady", steady},       {"overlap", overlap},
+        {"all_local", all_local}, {0},
+    };
+    rank = number_in("RANK", 0);
+    size = number_in("WORLD_SIZE", 1);
+    odd = rank == number_in("ODD_RANK", -1);
+    int devices;
+    OK(cudaGetDeviceCount(&devices) || cudaSetDevice(rank % devices));
+    return run_case(argc, argv, cases);
+}
