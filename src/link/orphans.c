@@ -137,6 +137,26 @@ static void anchor_at_repeats(anchor_list *anchors, const struct orphaned_stream
     }
 }
 
+static bool is_like(const struct example *a, const struct example *b)
+{
+    return a->name == b->name && a->shape == b->shape;
+}
+
+/* One kernel over and over, as on a stream of collectives, matches wherever it is put. That shows
+ * nothing if the kernel serves several operators. */
+static bool is_ambiguous(const struct orphaned_stream *stream, const struct anchor *anchor)
+{
+    const struct example *last = &stream->examples.items[anchor->end - 1];
+    for (size_t back = 1; back < anchor->length; back++)
+        if (!is_like(last - back, last))
+            return false;
+    VEC_EACH(example, &stream->examples)
+        if (is_like(example, last) &&
+            example->attribution.operator_path != last->attribution.operator_path)
+            return true;
+    return false;
+}
+
 static void keep_best(anchor_list *anchors)
 {
     size_t most = 0, kept = 0;
@@ -176,6 +196,8 @@ void orphans_finish(struct orphans *orphans,
         else
             anchor_at_repeats(&anchors, stream);
         keep_best(&anchors);
+        if (anchors.count == 1 && is_ambiguous(stream, anchors.items))
+            anchors.count = 0;
         for (size_t i = 0, count = stream->orphans.count; i < count; i++) {
             struct attribution to = agreed(&anchors, stream, count - i);
             emit(context, &(struct linked_op){&stream->orphans.items[i],

@@ -60,14 +60,18 @@ def test_the_finding_names_the_ranks_that_lagged():
     assert "2 of 4 processes (64 on rank 1, 64 on rank 3)" in message
 
 
-@pytest.mark.parametrize("name", ["a100-nccl-metadata"])
-def test_hidden_launches_get_no_wrong_operator(name, tmp_path):
+# The last two are random samples of a trace, so their steps are not alike.
+@pytest.mark.parametrize(
+    ("name", "at_least"),
+    [("a100-nccl-metadata", 600), ("nccl-sampled-rank0", 1), ("nccl-sampled-rank1", 1)],
+)
+def test_hidden_launches_get_no_wrong_operator(name, at_least, tmp_path):
     path = CORPUS / f"{name}.json.gz"
     truth = {op["key"]: op.get("operator") for op in exported_ops(path)}
     events = json.loads(gzip.decompress(path.read_bytes()))["traceEvents"]
-    (tmp_path / "cut.json").write_text(json.dumps(hide_launches(events, step=1, count=300)))
+    (tmp_path / "cut.json").write_text(json.dumps(hide_launches(events, step=1, count=600)))
     inferred = [op for op in exported_ops(tmp_path / "cut.json") if "inferred" in op]
-    assert len(inferred) >= 100
+    assert len(inferred) >= at_least
     assert [op["operator"] for op in inferred] == [truth[op["key"]] for op in inferred]
 
 

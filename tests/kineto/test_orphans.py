@@ -69,6 +69,12 @@ def test_a_grid_that_depends_on_data_does_not_end_a_long_match(infer):
     assert infer(orphans, LONG_STEP) == [f"op{n}" for n in range(20, 40)]
 
 
+def test_one_kernel_that_serves_many_operators_needs_a_second_step(infer):
+    step = [("scatter", "nccl", 1), ("gather", "nccl", 1)]
+    assert infer(tail(step, 2), step) == [None, None]
+    assert infer(tail(step, 2), step, step) == ["scatter", "gather"]
+
+
 def test_another_stream_is_no_evidence(infer):
     assert infer(tail(STEP, 2), STEP, stream=8) == [None, None]
 

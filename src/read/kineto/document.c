@@ -355,7 +355,8 @@ static enum place walk_start(struct walk *walk)
 
 static bool conclude(struct walk *walk)
 {
-    const char *fault = walk->drained ? byte_source_fault(walk->source) : NULL;
+    bool is_at_end = walk->drained && walk->at == walk->end;
+    const char *fault = is_at_end ? byte_source_fault(walk->source) : NULL;
     if (!walk->events && (fault || (walk->fault_told && walk->has_event_list)))
         return fail(walk->error, "%s, before its first whole event", fault ? fault : cut_short);
     if (!walk->events && !walk->has_event_list)
