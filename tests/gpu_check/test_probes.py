@@ -30,12 +30,13 @@ def test_the_defaults_are_the_simulators(gpu_check, major):
     checked = gpu_check(f"probe/cu{major}/*", SIMGPU_CUDA=major, SIMGPU_DEVICES=2)
     unseen = {"id_after_wrap"} | ({"update_names_source"} if major == 12 else set())
     assert set(checked.having("skipped")) == unseen
-    assert set(checked.having("passed")) == set(checked.rows) - unseen
+    measured = {"kernels_replayed", "device_mebibytes_taken"}
+    assert set(checked.having("passed")) == set(checked.rows) - unseen - measured
 
 
 @pytest.mark.parametrize(("name", "value", "facts"), SWITCHES)
 def test_a_switch_changes_its_own_facts_alone(gpu_check, name, value, facts):
-    checked = gpu_check("probe/cu13/*", **{f"SIMGPU_{name}": value})
+    checked = gpu_check("probe/cu13/*", "--skip=*/endurance*", **{f"SIMGPU_{name}": value})
     switches = {fact: row["switch"] for fact, row in checked.having("differs").items()}
     assert switches == dict.fromkeys(facts, f"SIMGPU_{name}={value}")
 
@@ -73,6 +74,12 @@ def test_the_pattern_that_is_suggested_has_the_same_effect(gpu_check, name, patt
 def test_a_broken_assumption_fails(gpu_check, fault, observed):
     failed = gpu_check("probe/cu13/clocks", status=1, **fault).having("failed")
     assert failed["times_with_default_clock"]["observed"].startswith(observed)
+
+
+def test_replayed_kernels_that_lose_their_times_are_counted(gpu_check):
+    rows = gpu_check("probe/cu13/endurance", status=1, SIMGPU_ZERO_TIME_EVERY=10).rows
+    untimed = int(rows["kernels_without_times"]["observed"])
+    assert untimed * 10 == int(rows["kernels_replayed"]["observed"]) > 0
 
 
 def test_a_probe_that_stops_says_where(gpu_check):

@@ -43,6 +43,12 @@ def either_way(name: str, switch_for_no: str) -> Fact:
     return Fact(name, "yes", {"no": switch_for_no})
 
 
+ENDURANCE = [
+    Fact("kernels_replayed", None),
+    needed("kernels_without_times", "0"),
+    Fact("device_mebibytes_taken", None),
+]
+
 PROBES = {
     "early-start": [
         needed("works_before_cuinit"),
@@ -96,6 +102,8 @@ PROBES = {
         needed("times_with_replaced_clock", "on that clock"),
         needed("times_with_clock_replaced_again", "on that clock"),
     ],
+    "endurance": ENDURANCE,
+    "endurance-api-kinds": ENDURANCE,
     "graph-nodes": [
         needed("created_inside_launch"),
         needed("id_readable_when_created"),

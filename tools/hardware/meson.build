@@ -2,6 +2,7 @@
 probe_sources = files(
   'probes/activity.c',
   'probes/calls.c',
+  'probes/endurance.c',
   'probes/graphs.c',
   'probes/main.c',
   'probes/observer.c',

@@ -10,6 +10,7 @@ from .kit import HERE, Kit
 from .machine import Machine
 
 SECONDS = 30
+REPEAT_SECONDS = 10
 TORCH_SECONDS = 120
 
 
@@ -35,8 +36,10 @@ def observe(
 def run_probe(name: str, kit: Kit, machine: Machine, major: int, session: Session) -> Iterator[Row]:
     path = machine.library_path(major, *(["cublas"] if name == "cublas" else []))
     tool = {"CUDA_INJECTION64_PATH": kit.probes / "injected.so"} if name == "injection" else {}
-    program = kit.probes / f"probe-cu{major}"
-    yield from observe(session, PROBES[name], program, name, LD_LIBRARY_PATH=path, **tool)
+    # The simulator has no device buffers to wear out, however long it replays.
+    seconds = 0.01 if machine.simulated and name.startswith("endurance") else REPEAT_SECONDS
+    command = kit.probes / f"probe-cu{major}", name, seconds
+    yield from observe(session, PROBES[name], *command, LD_LIBRARY_PATH=path, **tool)
 
 
 def time_compiled_plans(kit: Kit, machine: Machine, session: Session) -> Iterator[Row]:

@@ -116,7 +116,7 @@ void probe_wrap(void)
             continue;
         double spent = (double)(now(CLOCK_MONOTONIC) - start) / 1e9;
         double needed = spent + spent / (double)calls * (UINT32_MAX - id);
-        if (needed > wrap_seconds) {
+        if (needed > allowed_seconds) {
             tell("id_after_wrap", "unknown: the wrap is about %.0f s of calls away", needed);
             return;
         }

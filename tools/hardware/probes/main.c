@@ -2,7 +2,7 @@
 #include "observer.h"
 #include "probes.h"
 
-double wrap_seconds = 5;
+double allowed_seconds = 5;
 
 static const struct scenario_case probes[] = {
     {"early-start", probe_early_start},
@@ -17,6 +17,8 @@ static const struct scenario_case probes[] = {
     {"flush", probe_flush},
     {"second-client", probe_second_client},
     {"clocks", probe_clocks},
+    {"endurance", probe_endurance},
+    {"endurance-api-kinds", probe_endurance_with_api_kinds},
     {"graph-nodes", probe_graph_nodes},
     {"graph-update", probe_graph_update},
     {"child-graph", probe_child_graph},
@@ -33,7 +35,7 @@ SITE static void run(const struct scenario_case *probe)
 int main(int argc, char **argv)
 {
     if (argc > 2)
-        wrap_seconds = strtod(argv[2], NULL);
+        allowed_seconds = strtod(argv[2], NULL);
     for (const struct scenario_case *probe = probes; argc > 1 && probe->name; probe++) {
         if (strcmp(probe->name, argv[1]) == 0) {
             run(probe);

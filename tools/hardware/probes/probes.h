@@ -1,8 +1,8 @@
 /* The probes. Each runs in a process of its own, and starts before CUDA does. */
 #pragma once
 
-/* How long probe_wrap may spend making calls. */
-extern double wrap_seconds;
+/* How long the probes that repeat a call may go on. */
+extern double allowed_seconds;
 
 void probe_early_start(void);
 void probe_injection(void);
@@ -15,6 +15,8 @@ void probe_foreign_event(void);
 void probe_flush(void);
 void probe_second_client(void);
 void probe_clocks(void);
+void probe_endurance(void);
+void probe_endurance_with_api_kinds(void);
 
 void probe_graph_nodes(void);
 void probe_graph_update(void);
