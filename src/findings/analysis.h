@@ -2,12 +2,14 @@
 #pragma once
 
 #include "findings/finding.h"
+#include "findings/ranks/job.h"
 #include "link/linker.h"
 
 struct analysis {
     struct trace *trace;
     struct linker *linker;
     struct totals totals;
+    struct job job;
     finding_list findings; /* most harmful first */
 };
 

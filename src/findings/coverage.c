@@ -1,18 +1,65 @@
 /* Findings about the recording itself: what it lacks, and why. */
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "findings/detectors.h"
+#include "findings/rank_list.h"
+
+/* A finding that one rank made and others may repeat, with figures of their own. */
+struct chorus {
+    size_t finding; /* its index */
+    const struct process *first;
+    const char *message;
+    rank_list others;
+    bool unanimous;
+};
+
+typedef VEC(struct chorus) chorus_list;
 
 struct speaker {
     struct pool *pool;
     finding_list *findings;
-    const char *who; /* "rank 3: ", or empty if there is one process */
+    const char *who;       /* "rank 3: ", or empty if there is one process */
+    chorus_list *choruses; /* NULL unless it is a rank */
+    const struct process *process;
 };
+
+static bool join_chorus(const struct speaker *speaker, const char *id, const char *message,
+                        const char *advice)
+{
+    VEC_EACH(chorus, speaker->choruses) {
+        const struct finding *finding = &speaker->findings->items[chorus->finding];
+        if (text_equal(finding->id, id) && finding->advice == advice &&
+            chorus->first->rank != speaker->process->rank) {
+            chorus->unanimous &= text_equal(chorus->message, message);
+            VEC_PUSH(&chorus->others, speaker->process->rank);
+            return true;
+        }
+    }
+    VEC_PUSH(speaker->choruses, (struct chorus){speaker->findings->count, speaker->process, message,
+                                                .unanimous = true});
+    return false;
+}
+
+static void conclude_chorus(struct pool *pool, struct chorus *chorus, struct finding *finding)
+{
+    if (chorus->unanimous) {
+        VEC_PUSH(&chorus->others, chorus->first->rank);
+        finding->message =
+            pool_printf(pool, "%s: %s", say_ranks(pool, &chorus->others), chorus->message);
+    } else {
+        finding->message = pool_printf(pool, "%s; likewise %s", finding->message,
+                                       say_ranks(pool, &chorus->others));
+    }
+    VEC_FINISH(&chorus->others);
+}
 
 static void add(const struct speaker *speaker, const char *id, enum severity severity,
                 const char *message, const char *advice)
 {
+    if (speaker->choruses && join_chorus(speaker, id, message, advice))
+        return;
     VEC_PUSH(speaker->findings,
              (struct finding){id, severity,
                               pool_printf(speaker->pool, "%s%s", speaker->who, message), advice});
@@ -179,19 +226,25 @@ static void add_unlinked(const struct speaker *speaker, const struct totals *tot
 static void conclude(void *self, const struct totals *totals, finding_list *findings)
 {
     struct pool *pool = self;
+    chorus_list choruses = {0};
     add_notes(pool, totals, findings);
     VEC_EACH(row, &totals->processes) {
         const struct process *process = row->process;
-        struct speaker speaker = {pool, findings, ""};
-        if (totals->processes.count > 1)
+        struct speaker speaker = {pool, findings, "", NULL, process};
+        if (totals->processes.count > 1) {
             speaker.who = pool_printf(pool, "%s: ", process_label(process).text);
+            speaker.choruses = process->has_rank ? &choruses : NULL;
+        }
         /* Launchers and their helpers touch CUDA only to count devices. */
         if (row->calls || totals->processes.count == 1)
             add_end(&speaker, row);
         add_loss(&speaker, process);
-        add_damage(&speaker, process);
+        add_damage(&(struct speaker){pool, findings, speaker.who}, process);
         add_window(&speaker, row);
     }
+    VEC_EACH(chorus, &choruses)
+        conclude_chorus(pool, chorus, &findings->items[chorus->finding]);
+    VEC_FINISH(&choruses);
     add_unlinked(&(struct speaker){pool, findings, ""}, totals);
 }
 

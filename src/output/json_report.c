@@ -1,6 +1,7 @@
 /* `cutrail report --json`. cutrail(1) documents the keys, and a released key never changes. */
 #include "link/demangle.h"
 #include "output/describe.h"
+#include "output/json_ranks.h"
 #include "output/json_writer.h"
 #include "output/report.h"
 
@@ -344,5 +345,6 @@ void report_write_json(const struct analysis *analysis, FILE *out)
     VEC_EACH(row, &totals->cudnn)
         put_plan(json, totals->pool, row);
     json_end_array(json);
+    json_put_job(json, &analysis->job);
     json_end_object(json);
 }

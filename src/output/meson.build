@@ -1,10 +1,12 @@
 output_sources = files(
   'describe.c',
+  'json_ranks.c',
   'json_report.c',
   'json_writer.c',
   'output_file.c',
   'terminal.c',
   'text_findings.c',
+  'text_ranks.c',
   'text_report.c',
   'text_tables.c',
 )

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "output/text_findings.h"
+#include "output/text_ranks.h"
 #include "output/text_tables.h"
 
 enum {
@@ -129,6 +130,14 @@ static void write_accounting(struct terminal *terminal, const struct totals *tot
     write_field(terminal, "Host", &text);
 }
 
+static void write_communication(struct terminal *terminal, const struct job *job)
+{
+    struct bytes text = {0};
+    if (job->meetings.count)
+        bytes_printf(&text, "%s", text_ranks_summary(job));
+    write_field(terminal, "NCCL", &text);
+}
+
 void report_write_text(const struct analysis *analysis, FILE *out, struct text_style style)
 {
     struct terminal *terminal = &(struct terminal){out, style};
@@ -137,7 +146,9 @@ void report_write_text(const struct analysis *analysis, FILE *out, struct text_s
     write_run(terminal, analysis->trace, main_process(totals));
     write_machine(terminal, main_process(totals));
     write_accounting(terminal, totals);
+    write_communication(terminal, &analysis->job);
     text_tables_write(terminal, totals);
+    text_ranks_write(terminal, analysis);
 }
 
 void report_write_summary(const struct analysis *analysis, FILE *out)

@@ -131,21 +131,6 @@ static void write_plan(struct terminal *terminal, const struct totals *totals,
     detail_line(terminal, &text);
 }
 
-static void write_processes(struct terminal *terminal, const struct totals *totals)
-{
-    size_t count = totals->processes.count;
-    size_t shown = begin_table(terminal, "process", count > 1 ? count : 0, TOP_ROWS);
-    for (const struct process_total *row = totals->processes.items; shown--; row++) {
-        const struct process *process = row->process;
-        begin_row(terminal, totals, row->work);
-        terminal_line_cut_at_end(
-            terminal, pool_printf(totals->pool, "%s%s%s%s%s", process_label(process).text,
-                                  *process->host ? " on " : "", process->host,
-                                  process->end == END_CLEAN ? "" : ", ",
-                                  process->end == END_CLEAN ? "" : process_end_name(process->end)));
-    }
-}
-
 void text_tables_write(struct terminal *terminal, const struct totals *totals)
 {
     write_simple_tables(terminal, totals);
@@ -155,5 +140,4 @@ void text_tables_write(struct terminal *terminal, const struct totals *totals)
     shown = begin_table(terminal, "cuDNN plan", totals->cudnn.count, TOP_DETAILED_ROWS);
     for (size_t i = 0; i < shown; i++)
         write_plan(terminal, totals, &totals->cudnn.items[i]);
-    write_processes(terminal, totals);
 }

@@ -108,9 +108,8 @@ static void run_mesh(int steps, bool odd_skips, int odd_microseconds)
     for (int step = 0; step < steps; step++) {
         usleep(odd ? odd_microseconds : 0);
         LAUNCH(alpha, stream); /* mesh compute */
-        if (odd && odd_skips && step == steps - 1) {
+        if (odd && odd_skips && step == steps - 1)
             arrive_and_idle();
-        }
         OK(ALL_REDUCE(COUNT, tensor)); /* mesh tensor */
         OK(cudaStreamSynchronize(stream));
         exchange(pipeline, !(rank & 4));

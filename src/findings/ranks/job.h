@@ -1,0 +1,35 @@
+/* The ranks of a trace as one job: who met in which communicator, and what moved between them. */
+#pragma once
+
+#include "findings/finding.h"
+#include "findings/ranks/meeting.h"
+#include "findings/ranks/traffic.h"
+
+struct job {
+    struct pool *pool;
+    VEC(struct participant *) participants; /* one for each process, in the trace's order */
+    VEC(struct meeting *) meetings;
+    struct traffic traffic;
+    uint64_t unexplained_kernels; /* NCCL's, from calls that were not seen */
+
+    struct map meetings_by_id;
+    struct map kernel_owners; /* by name */
+    /* Of the process that is being read. */
+    struct map members;   /* by communicator */
+    struct map capturing; /* by graph site: the members with operations in that capture */
+    struct map graphs;    /* the same by handle */
+};
+
+void job_init(struct job *job, struct pool *pool);
+void job_finish(struct job *job);
+struct link_sink job_sink(struct job *job);
+/* After the last process. */
+void job_conclude(struct job *job, finding_list *findings);
+
+/* The families of findings that job_conclude adds. */
+void find_mismatches(struct job *job, finding_list *findings);
+void find_stragglers(struct job *job, finding_list *findings);
+void find_unrecorded(const struct job *job, finding_list *findings);
+
+/* " (attempt 1 of 3)", or nothing if its ranks were never restarted. */
+const char *say_attempt(struct pool *pool, const struct meeting *meeting);

@@ -1,0 +1,167 @@
+#include "output/text_ranks.h"
+
+#include <inttypes.h>
+
+#include "findings/wording.h"
+#include "output/text_tables.h"
+
+enum {
+    TOP_ROWS = 8,
+    SAME_COUNT_PERCENT = 5,
+    SAME_TIME_PERCENT = 10,
+    SAME_TIME_NS = 1000000,
+};
+
+/* Processes that behave alike. */
+struct fold {
+    const struct process_total *first;
+    const struct participant *participant; /* the first's */
+    struct work work;
+    rank_list ranks;
+    struct map hosts;
+};
+
+typedef VEC(struct fold) fold_list;
+
+const char *text_ranks_summary(const struct job *job)
+{
+    uint64_t collectives = 0, transfers = 0, unmatched = 0;
+    bool all_recorded = true;
+    VEC_EACH(each, &job->meetings) {
+        const struct meeting *meeting = *each;
+        collectives += meeting->most;
+        transfers += meeting->transfers;
+        unmatched += meeting_unmatched(meeting);
+        all_recorded &= meeting->members.count == meeting->size;
+    }
+    struct pool *pool = job->pool;
+    return pool_printf(
+        pool, "%s with %s%s%s, %s%s", say_count(pool, job->meetings.count, "communicator"),
+        say_count(pool, collectives, "collective"), transfers ? " and " : "",
+        transfers ? say_count(pool, transfers, "transfer") : "",
+        unmatched ? pool_printf(pool, "%s unmatched", count_text(unmatched).text) : "all matched",
+        all_recorded ? "" : " among the ranks on record");
+}
+
+/* Ends a table's heading, and returns how many rows to show. */
+static size_t end_heading(struct terminal *terminal, size_t rows)
+{
+    size_t shown = terminal->style.all_rows || rows <= TOP_ROWS ? rows : TOP_ROWS;
+    if (shown < rows)
+        terminal_printf(terminal, DIM, " (%zu of %s)", shown, count_text(rows).text);
+    terminal_end_line(terminal);
+    return shown;
+}
+
+static void write_collective(struct terminal *terminal, const struct totals *totals,
+                             const struct traffic_row *row)
+{
+    const struct collective *example = &row->example;
+    bool grouped = row->operations > row->launches;
+    terminal_printf(terminal, PLAIN, "%10s %7s %11s %10s %9.2f %6.1f  %s%s x%" PRIu32 " ",
+                    duration_text(row->work.time_ns).text,
+                    percent_text(row->exposed_ns, row->work.time_ns).text,
+                    count_text(row->launches).text,
+                    bytes_text(row->launches ? row->bytes / row->launches : 0).text,
+                    (double)bytes_per_second(row->bus_bytes, row->work.time_ns) / 1e9,
+                    (double)row->best_bus_bytes_per_second / 1e9, collective_function_name(example),
+                    grouped ? " group" : "", example->communicator->size);
+    terminal_line_cut_at_start(terminal, row->source          ? text_source(totals, row->source)
+                                         : row->operator_path ? row->operator_path->name
+                                                              : "");
+}
+
+static void write_collectives(struct terminal *terminal, const struct analysis *analysis)
+{
+    const struct traffic *traffic = &analysis->job.traffic;
+    if (!traffic->rows.count)
+        return;
+    terminal_end_line(terminal);
+    terminal_printf(terminal, BOLD, "%10s %7s %11s %10s %9s %6s  %s", "GPU time", "exposed",
+                    "launches", "size", "bus GB/s", "best", "collective x ranks");
+    size_t shown = end_heading(terminal, traffic->rows.count);
+    for (size_t i = 0; i < shown; i++)
+        write_collective(terminal, &analysis->totals, traffic->rows.items[i]);
+}
+
+static bool is_near(uint64_t a, uint64_t b, uint64_t percent, uint64_t slack)
+{
+    uint64_t larger = a > b ? a : b, difference = larger - (a > b ? b : a);
+    return difference <= slack || difference <= larger * percent / 100;
+}
+
+/* Time in collectives is left out, since it is mostly time spent waiting for other ranks. */
+static bool belongs_in(const struct fold *fold, const struct process_total *row,
+                       const struct participant *participant)
+{
+    const struct process *process = row->process, *first = fold->first->process;
+    return process->has_rank && first->has_rank && process->end == first->end &&
+           participant->attempt == fold->participant->attempt &&
+           participant->singled_out == fold->participant->singled_out &&
+           is_near(row->work.gpu_ops, fold->first->work.gpu_ops, SAME_COUNT_PERCENT, 0) &&
+           is_near(participant->compute_ns, fold->participant->compute_ns, SAME_TIME_PERCENT,
+                   SAME_TIME_NS);
+}
+
+static fold_list fold_processes(const struct analysis *analysis)
+{
+    fold_list folds = {0};
+    for (size_t i = 0; i < analysis->totals.processes.count; i++) {
+        const struct process_total *row = &analysis->totals.processes.items[i];
+        const struct participant *participant = analysis->job.participants.items[i];
+        size_t place = 0;
+        while (place < folds.count && !belongs_in(&folds.items[place], row, participant))
+            place++;
+        if (place == folds.count)
+            VEC_PUSH(&folds, (struct fold){row, participant});
+        struct fold *fold = &folds.items[place];
+        fold->work.gpu_ops += row->work.gpu_ops;
+        fold->work.time_ns += row->work.time_ns;
+        VEC_PUSH(&fold->ranks, row->process->rank);
+        map_put(&fold->hosts, (uintptr_t)row->process->host, true);
+    }
+    return folds;
+}
+
+static void write_fold(struct terminal *terminal, const struct totals *totals, struct fold *fold)
+{
+    const struct process *process = fold->first->process;
+    terminal_printf(terminal, PLAIN, "%10s %7s %11s  %s", duration_text(fold->work.time_ns).text,
+                    percent_text(fold->work.time_ns, totals->work.time_ns).text,
+                    count_text(fold->work.gpu_ops).text,
+                    process->has_rank ? say_ranks(totals->pool, &fold->ranks)
+                                      : process_label(process).text);
+    if (fold->hosts.count > 1)
+        terminal_printf(terminal, PLAIN, " on %zu hosts", fold->hosts.count);
+    else if (*process->host)
+        terminal_printf(terminal, PLAIN, " on %s", process->host);
+    if (fold->participant->attempts > 1)
+        terminal_printf(terminal, PLAIN, ", attempt %zu", fold->participant->attempt);
+    if (process->end != END_CLEAN)
+        terminal_printf(terminal, PLAIN, ", %s", process_end_name(process->end));
+    terminal_end_line(terminal);
+}
+
+static void write_processes(struct terminal *terminal, const struct analysis *analysis)
+{
+    if (analysis->totals.processes.count < 2)
+        return;
+    fold_list folds = fold_processes(analysis);
+    terminal_end_line(terminal);
+    terminal_printf(terminal, BOLD, "%10s %7s %11s  %s", "GPU time", "share", "operations",
+                    "processes that behave alike");
+    size_t shown = end_heading(terminal, folds.count);
+    VEC_EACH(fold, &folds) {
+        if (fold < folds.items + shown)
+            write_fold(terminal, &analysis->totals, fold);
+        VEC_FINISH(&fold->ranks);
+        map_finish(&fold->hosts);
+    }
+    VEC_FINISH(&folds);
+}
+
+void text_ranks_write(struct terminal *terminal, const struct analysis *analysis)
+{
+    write_collectives(terminal, analysis);
+    write_processes(terminal, analysis);
+}
