@@ -192,6 +192,21 @@ static void nonblocking(void)
         finish_call(ALL_REDUCE(COUNT, child), child); /* in the background */
 }
 
+/* In a communicator whose ranks run backwards: a lone transfer, then an all-to-all by hand. */
+static void transfers(void)
+{
+    ncclComm_t reversed;
+    OK(ncclCommSplit(join(true), 0, -rank, &reversed, NULL));
+    if (rank == 0)
+        OK(ncclSend(in, COUNT, ncclFloat, 0, reversed, stream));
+    if (rank == size - 1)
+        OK(ncclRecv(out, COUNT, ncclFloat, size - 1, reversed, stream));
+    OK(ncclGroupStart());
+    for (int peer = 0; peer < size; peer++)
+        exchange(reversed, peer);
+    OK(ncclGroupEnd());
+}
+
 /* The all-reduces are alike, so only their lines tell which was skipped. */
 static void skip(void)
 {
@@ -284,13 +299,11 @@ static void all_local(void)
 int main(int argc, char **argv)
 {
     static const struct scenario_case cases[] = {
-        {"mesh", mesh},           {"mesh_stall", mesh_stall},
-        {"mesh_slow", mesh_slow}, {"groups", groups},
-        {"graph", graph},         {"nonblocking", nonblocking},
-        {"skip", skip},           {"other_size", other_size},
-        {"lost_send", lost_send}, {"flood", flood},
-        {"steady", steady},       {"overlap", overlap},
-        {"all_local", all_local}, {0},
+        {"mesh", mesh},           {"mesh_stall", mesh_stall}, {"mesh_slow", mesh_slow},
+        {"groups", groups},       {"graph", graph},           {"nonblocking", nonblocking},
+        {"skip", skip},           {"other_size", other_size}, {"lost_send", lost_send},
+        {"flood", flood},         {"steady", steady},         {"overlap", overlap},
+        {"all_local", all_local}, {"transfers", transfers},   {0},
     };
     rank = number_in("RANK", 0);
     size = number_in("WORLD_SIZE", 1);

@@ -87,6 +87,7 @@ void arguments_of_call(struct arguments *arguments, const struct linked_call *li
     if (call->result)
         arguments_add_number(arguments, "result", call->result);
     add_flag(arguments, "unfinished", call->unfinished);
+    add_flag(arguments, "empty", call->flags & CALL_EMPTY && call->kind != CALL_OTHER);
     if (linked->capture != CAPTURE_NONE)
         arguments_add_text(arguments, "capture state", capture_state_name(linked->capture));
     add_attribution(arguments, &linked->attribution);
@@ -119,6 +120,11 @@ static void add_transfer(struct arguments *arguments, struct transfer transfer)
         arguments_add_text(arguments, "collective", transfer_kind_name(transfer.kind));
     if (transfer.bytes >= 0)
         arguments_add_number(arguments, "collective bytes", transfer.bytes);
+    if (transfer.type && transfer.kind > TRANSFER_UNKNOWN) {
+        arguments_add_text(arguments, "Collective name", transfer_kind_name(transfer.kind));
+        arguments_add_number(arguments, "In msg nelems", transfer.elements);
+        arguments_add_text(arguments, "dtype", transfer.type);
+    }
     arguments_add_text(arguments, "Process Group Name", transfer.group);
     if (transfer.group_size)
         arguments_add_number(arguments, "Group size", transfer.group_size);

@@ -241,21 +241,18 @@ static void put_metadata(struct chakra *chakra, const struct process *process)
     end_message(chakra);
 }
 
-static bool write_file(struct exporter *exporter, struct process *process, const char *path,
-                       struct error *error)
+static bool write_file(struct exporter *exporter, const struct process *process,
+                       struct timeline *timeline, const char *path, struct error *error)
 {
     struct output_file file;
     if (!export_open(exporter, &file, path, error))
         return false;
-    struct timeline timeline;
-    timeline_init(&timeline, exporter->linker, process);
     struct chakra chakra = {exporter, file.stream,
-                            .base_time = export_base_time(exporter, timeline.start)};
+                            .base_time = export_base_time(exporter, timeline->start)};
     put_metadata(&chakra, process);
     struct timeline_sink sink = {&chakra, .call = on_call, .gpu_op = on_gpu_op};
-    bool written = timeline_play(&timeline, &sink, &exporter->last_id, error);
+    bool written = timeline_play(timeline, &sink, &exporter->last_id, error);
 
-    timeline_finish(&timeline);
     bytes_finish(&chakra.message);
     dependencies_finish(&chakra.dependencies);
     VEC_FINISH(&chakra.waits);
@@ -263,31 +260,54 @@ static bool write_file(struct exporter *exporter, struct process *process, const
     return export_close(&file, written, error);
 }
 
-/* ASTRA-sim opens PREFIX.RANK.et. Processes are in order of rank, and those without one are last.
- */
-static const char *file_name(const struct exporter *exporter, size_t place)
+/* ASTRA-sim opens PREFIX.RANK.et. Processes come in order of rank, and those without one last. */
+static const char *file_name(const struct exporter *exporter, const struct process *process,
+                             const struct process *previous, size_t place)
 {
-    struct process *const *processes = exporter->trace->processes.items;
-    const struct process *process = processes[place];
-    if (!processes[0]->has_rank)
+    if (!exporter->trace->processes.items[0]->has_rank)
         return pool_printf(exporter->pool, "trace.%zu.et", place);
-    if (process->has_rank && (place == 0 || processes[place - 1]->rank != process->rank))
+    if (process->has_rank && (!previous || previous->rank != process->rank))
         return pool_printf(exporter->pool, "trace.%" PRIu64 ".et", process->rank);
     return pool_printf(exporter->pool, "process-%zu.et", place);
 }
 
+static bool write_groups(struct exporter *exporter, const char *folder, struct error *error)
+{
+    struct output_file file;
+    if (!exporter->groups.subgroups.count)
+        return true;
+    if (!export_open(exporter, &file, pool_printf(exporter->pool, "%s/groups.json", folder), error))
+        return false;
+    groups_write(&exporter->groups, file.stream);
+    return output_file_commit(&file, error);
+}
+
+static bool write_folder(struct exporter *exporter, const char *folder, struct error *error)
+{
+    bool written = export_make_folder(folder, error);
+    struct timeline timeline;
+    const struct process *process, *previous = NULL;
+    for (size_t place = 0; written && (process = export_next_process(exporter, &timeline));
+         place++) {
+        const char *name = file_name(exporter, process, previous, place);
+        written = write_file(exporter, process, &timeline,
+                             pool_printf(exporter->pool, "%s/%s", folder, name), error);
+        timeline_finish(&timeline);
+        previous = process;
+    }
+    return written && write_groups(exporter, folder, error);
+}
+
 bool export_chakra(struct exporter *exporter, const char *path, struct error *error)
 {
-    struct process **processes = exporter->trace->processes.items;
-    size_t count = exporter->trace->processes.count;
-    if (text_equal(path, "-") || (text_ends_with(path, ".et") && !export_names_folder(path)))
-        return count == 1
-                   ? write_file(exporter, processes[0], path, error)
-                   : fail(error, "each of the %zu processes needs a file; give -o a folder", count);
-    bool written = export_make_folder(path, error);
-    for (size_t i = 0; written && i < count; i++)
-        written =
-            write_file(exporter, processes[i],
-                       pool_printf(exporter->pool, "%s/%s", path, file_name(exporter, i)), error);
+    if (!text_equal(path, "-") && (!text_ends_with(path, ".et") || export_names_folder(path)))
+        return write_folder(exporter, path, error);
+    struct timeline timeline;
+    const struct process *process = export_only_process(exporter, &timeline);
+    if (!process)
+        return fail(error,
+                    "the trace has several processes, and each needs a file; give -o a folder");
+    bool written = write_file(exporter, process, &timeline, path, error);
+    timeline_finish(&timeline);
     return written;
 }

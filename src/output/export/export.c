@@ -12,13 +12,50 @@
 void exporter_init(struct exporter *exporter, struct trace *trace)
 {
     *exporter = (struct exporter){trace, &trace->pool, linker_create(trace)};
+    groups_init(&exporter->groups, trace);
 }
 
 void exporter_finish(struct exporter *exporter)
 {
     linker_destroy(exporter->linker);
+    groups_finish(&exporter->groups);
     map_finish(&exporter->transfers);
     map_finish(&exporter->texts);
+}
+
+static bool have_one_rank(const struct process *a, const struct process *b)
+{
+    return b && a->has_rank == b->has_rank && a->rank == b->rank;
+}
+
+struct process *export_next_process(struct exporter *exporter, struct timeline *timeline)
+{
+    struct process **processes = exporter->trace->processes.items;
+    size_t count = exporter->trace->processes.count;
+    while (exporter->processes_read < count) {
+        struct process *process = processes[exporter->processes_read++];
+        const struct process *next =
+            exporter->processes_read < count ? processes[exporter->processes_read] : NULL;
+        timeline_init(timeline, exporter->linker, process);
+        if (timeline->launches || timeline->gpu_ops ||
+            !(have_one_rank(process, exporter->last_given) || have_one_rank(process, next))) {
+            exporter->last_given = process;
+            return process;
+        }
+        timeline_finish(timeline);
+    }
+    return NULL;
+}
+
+struct process *export_only_process(struct exporter *exporter, struct timeline *timeline)
+{
+    struct timeline other;
+    struct process *process = export_next_process(exporter, timeline);
+    if (!process || !export_next_process(exporter, &other))
+        return process;
+    timeline_finish(&other);
+    timeline_finish(timeline);
+    return NULL;
 }
 
 static bool is_same_file(const struct stat *a, const struct stat *b)

@@ -1,7 +1,8 @@
 /* What every export format shares: the trace, safe output files, and descriptions made once. */
 #pragma once
 
-#include "link/linker.h"
+#include "output/export/groups.h"
+#include "output/export/timeline.h"
 #include "output/output_file.h"
 
 struct exporter {
@@ -10,8 +11,11 @@ struct exporter {
     struct linker *linker;
     uint64_t last_id; /* of slices */
     uint64_t base_time;
-    struct map transfers; /* by the details that they were read from */
-    struct map texts;     /* descriptions, by what they describe */
+    struct groups groups;
+    size_t processes_read;
+    const struct process *last_given; /* by export_next_process */
+    struct map transfers;             /* by the details that they were read from */
+    struct map texts;                 /* descriptions, by what they describe */
 };
 
 void exporter_init(struct exporter *exporter, struct trace *trace);
@@ -24,6 +28,12 @@ bool export_kineto_pair(struct exporter *exporter, const char *path, const char 
 bool export_chakra(struct exporter *exporter, const char *path, struct error *error);
 bool export_perfetto(struct exporter *exporter, const char *path, struct error *error);
 bool export_sqlite(struct exporter *exporter, const char *path, struct error *error);
+
+/* For formats with a file for each process: reads the next into `timeline`, or returns NULL. One
+ * that gave the GPU no work, such as a compile worker, is passed over if another has its rank. */
+struct process *export_next_process(struct exporter *exporter, struct timeline *timeline);
+/* The same, but NULL if there is more than one. */
+struct process *export_only_process(struct exporter *exporter, struct timeline *timeline);
 
 /* output_file_open, except that it refuses to replace any part of the input. */
 bool export_open(const struct exporter *exporter, struct output_file *file, const char *path,

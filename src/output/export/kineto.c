@@ -34,22 +34,40 @@ static void on_gpu_op(void *self, const struct timed_op *timed)
                   timed->launch ? op->correlation : 0);
 }
 
-static bool write_process(struct kineto_writer *writer, struct process *process, FILE *host_out,
-                          struct error *error)
+static bool write_process(struct kineto_writer *writer, const struct process *process,
+                          struct timeline *timeline, FILE *host_out, struct error *error)
 {
-    struct timeline timeline;
     struct timeline_sink sink = {writer, on_span, .end_deduced = on_deduced, on_call, on_gpu_op};
-    timeline_init(&timeline, writer->exporter->linker, process);
-    kineto_begin_process(writer, process, &timeline);
-    bool written = host_out ? kineto_pair_write(writer, host_out, &timeline, error)
-                            : timeline_play(&timeline, &sink, &writer->exporter->last_id, error);
+    kineto_begin_process(writer, process, timeline);
+    bool written = host_out ? kineto_pair_write(writer, host_out, timeline, error)
+                            : timeline_play(timeline, &sink, &writer->exporter->last_id, error);
     kineto_end_process(writer);
-    timeline_finish(&timeline);
     return written;
 }
 
-static bool write_file(struct exporter *exporter, struct process **processes, size_t count,
-                       const char *path, const char *host_path, struct error *error)
+static bool write_all_in_one(struct exporter *exporter, const char *path, struct error *error)
+{
+    struct output_file file;
+    if (!export_open(exporter, &file, path, error))
+        return false;
+    struct kineto_writer writer;
+    kineto_writer_init(&writer, exporter, file.stream);
+    bool written = true;
+    for (size_t i = 0; written && i < exporter->trace->processes.count; i++) {
+        struct process *process = exporter->trace->processes.items[i];
+        struct timeline timeline;
+        timeline_init(&timeline, exporter->linker, process);
+        written = write_process(&writer, process, &timeline, NULL, error);
+        timeline_finish(&timeline);
+    }
+    kineto_writer_finish(&writer);
+    return export_close(&file, written, error);
+}
+
+/* `host_path` may be NULL. */
+static bool write_one(struct exporter *exporter, const struct process *process,
+                      struct timeline *timeline, const char *path, const char *host_path,
+                      struct error *error)
 {
     struct output_file file, host = {0};
     if (!export_open(exporter, &file, path, error))
@@ -59,9 +77,7 @@ static bool write_file(struct exporter *exporter, struct process **processes, si
 
     struct kineto_writer writer;
     kineto_writer_init(&writer, exporter, file.stream);
-    bool written = true;
-    for (size_t i = 0; written && i < count; i++)
-        written = write_process(&writer, processes[i], host.stream, error);
+    bool written = write_process(&writer, process, timeline, host.stream, error);
     kineto_writer_finish(&writer);
     /* Neither half of a pair is of use without the other, so both are flushed before any rename. */
     if (host_path)
@@ -72,22 +88,23 @@ static bool write_file(struct exporter *exporter, struct process **processes, si
 static bool write_folder(struct exporter *exporter, const char *folder, const char *host_folder,
                          struct error *error)
 {
-    if (!export_make_folder(folder, error) ||
-        (host_folder && !export_make_folder(host_folder, error)))
-        return false;
+    bool written = export_make_folder(folder, error) &&
+                   (!host_folder || export_make_folder(host_folder, error));
     struct pool *pool = exporter->pool;
-    for (size_t i = 0; i < exporter->trace->processes.count; i++) {
-        struct process **process = &exporter->trace->processes.items[i];
+    struct timeline timeline;
+    const struct process *process;
+    for (size_t place = 0; written && (process = export_next_process(exporter, &timeline));
+         place++) {
         const char *rank =
-            (*process)->has_rank ? pool_printf(pool, "rank-%" PRIu64 "-", (*process)->rank) : "";
-        const char *name = pool_printf(pool, "%sprocess-%zu", rank, i);
-        if (!write_file(exporter, process, 1, pool_printf(pool, "%s/%s.json", folder, name),
-                        host_folder ? pool_printf(pool, "%s/%s.host.json", host_folder, name)
-                                    : NULL,
-                        error))
-            return false;
+            process->has_rank ? pool_printf(pool, "rank-%" PRIu64 "-", process->rank) : "";
+        const char *name = pool_printf(pool, "%sprocess-%zu", rank, place);
+        const char *host_path =
+            host_folder ? pool_printf(pool, "%s/%s.host.json", host_folder, name) : NULL;
+        written = write_one(exporter, process, &timeline,
+                            pool_printf(pool, "%s/%s.json", folder, name), host_path, error);
+        timeline_finish(&timeline);
     }
-    return true;
+    return written;
 }
 
 /* A path spelled in one way only, though the file itself need not exist. */
@@ -102,24 +119,23 @@ static const char *canonical(struct pool *pool, const char *path)
 
 bool export_kineto(struct exporter *exporter, const char *path, struct error *error)
 {
-    struct trace *trace = exporter->trace;
-    if (export_names_folder(path))
-        return write_folder(exporter, path, NULL, error);
-    return write_file(exporter, trace->processes.items, trace->processes.count, path, NULL, error);
+    return export_names_folder(path) ? write_folder(exporter, path, NULL, error)
+                                     : write_all_in_one(exporter, path, error);
 }
 
 bool export_kineto_pair(struct exporter *exporter, const char *path, const char *host_path,
                         struct error *error)
 {
-    struct trace *trace = exporter->trace;
     if (export_names_folder(path))
         return write_folder(exporter, path, host_path, error);
-    if (trace->processes.count > 1)
-        return fail(error,
-                    "Chakra takes a pair of files for each of the %zu processes; give folders, "
-                    "as in -o device/ --host-trace host/",
-                    trace->processes.count);
     if (canonical(exporter->pool, path) == canonical(exporter->pool, host_path))
         return fail(error, "-o and --host-trace both name %s", path);
-    return write_file(exporter, trace->processes.items, 1, path, host_path, error);
+    struct timeline timeline;
+    const struct process *process = export_only_process(exporter, &timeline);
+    if (!process)
+        return fail(error, "the trace has several processes, and Chakra takes a pair of files for "
+                           "each; give folders, as in -o device/ --host-trace host/");
+    bool written = write_one(exporter, process, &timeline, path, host_path, error);
+    timeline_finish(&timeline);
+    return written;
 }

@@ -12,7 +12,8 @@ enum {
     UNKNOWN_THREAD = 1 << 23,
     /* HTA takes stream 0, which AMD's traces use, for the host. */
     STREAM_FOR_ZERO = 999999,
-    EMPTY_STEP_LEAD = 10000
+    /* In nanoseconds. HTA rounds to microseconds, and ignores what is left with no duration. */
+    HTA_VISIBLE = 2000
 };
 
 struct pair {
@@ -20,6 +21,9 @@ struct pair {
     struct host_trace host;
     uint64_t last_correlation;
     bool has_step, has_operator, has_runtime_call, has_unknown_thread;
+    /* HTA can analyse the launches that it sees, until one has several operations. */
+    uint64_t analysable_until;
+    bool has_replay;
     /* The parent that was last made for the current launch, and the operator that it stands for. */
     uint64_t stand_in;
     const struct operator_path *stand_in_for;
@@ -194,6 +198,14 @@ static void put_op(struct pair *pair, const struct timed_op *timed, enum transfe
     kineto_put_op(pair->writer, timed, name, timed->launch ? op->correlation : 0);
 }
 
+static void note_for_hta(struct pair *pair, const struct timed_op *timed)
+{
+    const struct slice *launch = &timed->launch->slice;
+    pair->has_replay |= !timed->last;
+    if (!pair->has_replay && launch->end - launch->start >= HTA_VISIBLE)
+        pair->analysable_until = launch->start + HTA_VISIBLE / 2;
+}
+
 static void on_gpu_op(void *self, const struct timed_op *timed)
 {
     struct pair *pair = self;
@@ -214,6 +226,9 @@ static void on_gpu_op(void *self, const struct timed_op *timed)
         new_correlation = put_unknown_launch(pair, &launch, parent);
     }
     put_op(pair, timed, transfer.kind, parent, new_correlation);
+
+    if (timed->launch)
+        note_for_hta(pair, timed);
 }
 
 static void add_step(struct pair *pair, uint64_t start, uint64_t end)
@@ -225,6 +240,12 @@ static void add_step(struct pair *pair, uint64_t start, uint64_t end)
     put_span(pair, &step, NULL);
 }
 
+/* HTA crashes on a step with nothing to analyse, unless it is quite empty: then it gives up. */
+static void add_empty_step(struct pair *pair, const struct timeline *timeline)
+{
+    add_step(pair, timeline->start - HTA_VISIBLE, timeline->start - HTA_VISIBLE);
+}
+
 /* The linker has HTA analyse the first step, and HTA stops unless it finds one of each of these. */
 static void add_what_hta_needs(struct pair *pair, const struct timeline *timeline)
 {
@@ -232,8 +253,10 @@ static void add_what_hta_needs(struct pair *pair, const struct timeline *timelin
         struct slice launch = unknown_launch(pair, runtime_launch(false), timeline->end);
         put_unknown_launch(pair, &launch, add_stand_in(pair, &launch, "unknown", -1));
     }
-    if (!pair->has_step)
-        add_step(pair, timeline->start, timeline->end);
+    if (!pair->has_step && !pair->analysable_until)
+        add_empty_step(pair, timeline);
+    else if (!pair->has_step)
+        add_step(pair, timeline->start, pair->has_replay ? pair->analysable_until : timeline->end);
 }
 
 bool kineto_pair_write(struct kineto_writer *writer, FILE *host_out, struct timeline *timeline,
@@ -243,9 +266,8 @@ bool kineto_pair_write(struct kineto_writer *writer, FILE *host_out, struct time
     struct timeline_sink sink = {&pair,          on_span, on_begin_deduced,
                                  on_end_deduced, on_call, on_gpu_op};
     host_trace_init(&pair.host, host_out, writer->process, timeline);
-    /* Without GPU work HTA crashes, unless the first step is empty: then it just gives up. */
     if (!timeline->gpu_ops)
-        add_step(&pair, timeline->start - EMPTY_STEP_LEAD, timeline->start - EMPTY_STEP_LEAD);
+        add_empty_step(&pair, timeline);
     bool played = timeline_play(timeline, &sink, &writer->exporter->last_id, error);
     add_what_hta_needs(&pair, timeline);
     host_trace_finish(&pair.host);

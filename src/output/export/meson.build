@@ -4,6 +4,7 @@ output_sources += files(
   'database.c',
   'dependencies.c',
   'export.c',
+  'groups.c',
   'host_trace.c',
   'kineto.c',
   'kineto_pair.c',

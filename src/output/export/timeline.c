@@ -78,6 +78,7 @@ static void add_call(void *self, const struct linked_call *call)
     struct timeline *timeline = self;
     bytes_append(begin_entry(timeline, ENTRY_CALL), call, sizeof *call);
     end_entry(timeline, key_of_call(&call->call));
+    timeline->launches += call->submits;
     cover(timeline, call->call.start, call->call.end);
     note_correlation(timeline, call->call.correlation);
 }
@@ -136,7 +137,7 @@ void timeline_finish(struct timeline *timeline)
 
 struct held_op {
     struct gpu_op op;
-    struct linked_op linked; /* its pointers say only whether there is a launch and an origin */
+    struct linked_op linked; /* its pointers say only whether there is such a thing */
     struct linked_call origin;
     size_t place;
 };
@@ -161,6 +162,8 @@ static void play_op(struct player *player, struct held_op *held, const struct ti
     linked->op = op;
     linked->launch = launch ? launch->linked : NULL;
     linked->origin = linked->origin ? &held->origin : NULL;
+    const struct linked_call *cause = linked->origin ? linked->origin : linked->launch;
+    linked->collective = linked->collective && cause ? &cause->call.collective : NULL;
     uint64_t start = op->start ? op->start : launch ? launch->slice.end : player->timeline->start;
     struct timed_op timed = {linked, launch, start, start + op->duration, .last = last};
     timed.lane = lanes_take(&player->streams, stream_row(op), timed.start, timed.end);

@@ -59,16 +59,24 @@ static enum transfer_kind kind_of_operator(const struct operator_path *path)
     return kind;
 }
 
-/* Of PyTorch's scalar types. Zero if it is unknown. */
+/* PyTorch's names. NCCL's types come first, in the order of ncclDataType_t. */
+enum {
+    NCCL_BYTE = 1,
+    NCCL_TYPE_COUNT = 12
+};
+
+static const struct {
+    const char *name;
+    int64_t width;
+} types[] = {{"Char", 1},         {"Byte", 1},          {"Int", 4},           {"UInt32", 4},
+             {"Long", 8},         {"UInt64", 8},        {"Half", 2},          {"Float", 4},
+             {"Double", 8},       {"BFloat16", 2},      {"Float8_e4m3fn", 1}, {"Float8_e5m2", 1},
+             {"Bool", 1},         {"Short", 2},         {"UInt16", 2},        {"ComplexHalf", 4},
+             {"ComplexFloat", 8}, {"ComplexDouble", 16}};
+
+/* Zero if it is unknown. */
 static int64_t width_of(const char *type)
 {
-    static const struct {
-        const char *name;
-        int64_t width;
-    } types[] = {{"Bool", 1},   {"Byte", 1},        {"Char", 1},         {"Short", 2},
-                 {"Half", 2},   {"BFloat16", 2},    {"Int", 4},          {"Float", 4},
-                 {"Long", 8},   {"Double", 8},      {"UInt16", 2},       {"UInt32", 4},
-                 {"UInt64", 8}, {"ComplexHalf", 4}, {"ComplexFloat", 8}, {"ComplexDouble", 16}};
     for (size_t i = 0; i < COUNT_OF(types); i++)
         if (text_equal(type, types[i].name))
             return types[i].width;
@@ -81,7 +89,7 @@ static const char *text_member(const json_t *object, const char *key)
     return text ? text : "";
 }
 
-static void read_details(struct pool *pool, const char *text, struct transfer *transfer)
+static void read_details(struct exporter *exporter, const char *text, struct transfer *transfer)
 {
     json_t *details = json_loads(text, 0, NULL);
     const json_t *count = json_object_get(details, "In msg nelems");
@@ -91,7 +99,10 @@ static void read_details(struct pool *pool, const char *text, struct transfer *t
     bool sized = json_is_integer(count) && width && elements >= 0 && elements <= INT64_MAX / width;
     *transfer = (struct transfer){
         kind_in(text_member(details, "Collective name")), sized ? elements * width : -1,
-        *group ? pool_text(pool, group) : NULL, group_size > 0 ? group_size : 0, -1};
+        *group ? pool_text(exporter->pool, group) : NULL, group_size > 0 ? group_size : 0, -1};
+    if (transfer->group)
+        groups_declare(&exporter->groups, exporter->pool, transfer->group,
+                       text_member(details, "Process Group Ranks"));
     json_decref(details);
 }
 
@@ -101,15 +112,53 @@ static struct transfer from_details(struct exporter *exporter, const char *detai
     struct transfer *transfer = map_get_pointer(&exporter->transfers, (uintptr_t)details);
     if (!transfer) {
         transfer = pool_allocate(exporter->pool, sizeof *transfer);
-        read_details(exporter->pool, details, transfer);
+        read_details(exporter, details, transfer);
         map_put_pointer(&exporter->transfers, (uintptr_t)details, transfer);
     }
     return *transfer;
 }
 
+static enum transfer_kind kind_of_collective(const struct linked_op *linked)
+{
+    const struct collective *collective = linked->collective;
+    if (!collective->operations)
+        return TRANSFER_UNKNOWN;
+    if (collective->operations == 1 || !collective_is_transfer(collective))
+        return kind_in(collective_function_name(collective));
+    /* An all-to-all is usually written as a group that sends to and receives from each rank. */
+    bool all_to_all = collective->operations == 2 * collective->communicator->size ||
+                      kind_of_operator(linked->attribution.operator_path) == TRANSFER_ALL_TO_ALL;
+    return all_to_all ? TRANSFER_ALL_TO_ALL : TRANSFER_UNKNOWN;
+}
+
+/* From the arguments that NCCL was called with. */
+static struct transfer from_collective(const struct groups *groups, const struct linked_op *linked)
+{
+    const struct collective *collective = linked->collective;
+    const struct group *group = groups_find(groups, collective->communicator);
+    struct transfer transfer = {kind_of_collective(linked), (int64_t)collective->bytes,
+                                group ? group->name : NULL, collective->communicator->size, -1};
+    if (transfer.kind == TRANSFER_ALL_GATHER || transfer.kind == TRANSFER_GATHER)
+        transfer.bytes /= collective->communicator->size;
+    else if (transfer.kind == TRANSFER_ALL_TO_ALL && collective_is_transfer(collective))
+        transfer.bytes /= 2;
+    else if ((transfer.kind == TRANSFER_SEND || transfer.kind == TRANSFER_RECEIVE) && group &&
+             collective->peer < group->size)
+        transfer.peer = group->members[collective->peer];
+
+    /* Operations that share a launch may differ in type. */
+    bool has_type = collective->data_type < NCCL_TYPE_COUNT && collective->operations == 1;
+    size_t type = has_type ? collective->data_type : NCCL_BYTE;
+    transfer.type = types[type].name;
+    transfer.elements = transfer.bytes / types[type].width;
+    return transfer;
+}
+
 struct transfer transfer_of(struct exporter *exporter, const struct linked_op *linked)
 {
     struct transfer transfer = {TRANSFER_NONE, .bytes = -1, .peer = -1};
+    if (linked->collective && linked->op->kind == GPU_KERNEL)
+        return from_collective(&exporter->groups, linked);
     const char *name = export_op_name(exporter, linked->op);
     if (!strstr(name, "ncclKernel") && !strstr(name, "ncclDevKernel"))
         return transfer;

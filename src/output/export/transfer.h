@@ -24,7 +24,9 @@ struct transfer {
     int64_t bytes;       /* that this rank puts in; -1 if unknown */
     const char *group;   /* NULL if unknown */
     uint64_t group_size; /* zero if unknown */
-    int64_t peer;        /* of a send or receive; -1 if unknown */
+    int64_t peer;        /* of a send or receive, as a rank of the job; -1 if unknown */
+    const char *type;    /* of its elements, as PyTorch names it; set only for a recording */
+    int64_t elements;
 };
 
 struct transfer transfer_of(struct exporter *exporter, const struct linked_op *linked);

@@ -50,6 +50,7 @@ static const struct key {
     KEY("deduced", ARG_DEDUCED),
     KEY("result", ARG_RESULT),
     KEY("unfinished", ARG_UNFINISHED),
+    KEY("empty", ARG_EMPTY),
     KEY("untimed", ARG_UNTIMED),
     KEY("capture state", ARG_CAPTURE_STATE),
     KEY("true name", ARG_TRUE_NAME),

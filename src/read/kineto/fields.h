@@ -44,6 +44,7 @@ enum field {
     ARG_DEDUCED,
     ARG_RESULT,
     ARG_UNFINISHED,
+    ARG_EMPTY,
     ARG_UNTIMED,
     ARG_CAPTURE_STATE,
     ARG_TRUE_NAME,

@@ -130,7 +130,8 @@ static void read_call(struct importer *importer, const struct event_fields *even
     *call = (struct call_entry){
         .api = api,
         .kind = category->kind == CALL_OF_LIBRARY ? CALL_LIBRARY : known % HARMLESS_API - 1,
-        .flags = (category->kind & CALL_DRIVER) | (known & HARMLESS_API ? CALL_EMPTY : 0) |
+        .flags = (category->kind & CALL_DRIVER) |
+                 (known & HARMLESS_API || is_true(event, ARG_EMPTY) ? CALL_EMPTY : 0) |
                  (event_has(event, ARG_CAPTURE_STATE) ? CALL_MADE_NODE : 0),
         .correlation = number_of(event, ARG_CORRELATION),
         .result = number_of(event, ARG_RESULT),

@@ -1,0 +1,1 @@
+executable('ordering', 'ordering.c', c_args: scenario_args, dependencies: scenario_dep['13'])
