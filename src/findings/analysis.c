@@ -3,12 +3,21 @@
 #include "base/memory.h"
 #include "findings/detectors.h"
 
+/* One to a line. */
+/* clang-format off */
 static struct detector (*const families[])(struct pool *pool) = {
     broken_capture_detector,
     error_detector,
+    graph_detector,
+    compiled_graph_detector,
+    cudnn_fallback_detector,
+    cudnn_churn_detector,
+    cudnn_engine_detector,
+    library_detector,
     coverage_detector,
     before_window_detector,
 };
+/* clang-format on */
 
 enum {
     FAMILY_COUNT = COUNT_OF(families)

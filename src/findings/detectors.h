@@ -11,3 +11,15 @@ struct detector before_window_detector(struct pool *pool);
 struct detector broken_capture_detector(struct pool *pool);
 /* cuda-error, allocation-retried */
 struct detector error_detector(struct pool *pool);
+/* graph-never-replayed, graph-recaptured */
+struct detector graph_detector(struct pool *pool);
+/* graph-never-replayed, under torch.compile */
+struct detector compiled_graph_detector(struct pool *pool);
+/* cudnn-fallback */
+struct detector cudnn_fallback_detector(struct pool *pool);
+/* cudnn-plan-churn */
+struct detector cudnn_churn_detector(struct pool *pool);
+/* cudnn-slow-engine, cudnn-plans-not-visible */
+struct detector cudnn_engine_detector(struct pool *pool);
+/* library-mismatch */
+struct detector library_detector(struct pool *pool);

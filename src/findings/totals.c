@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "findings/cudnn_uses.h"
 #include "link/demangle.h"
 
 /* The row at `index`, adding zeroed rows up to it. */
@@ -24,13 +25,19 @@ static void *row_at(void *items, size_t *count, size_t *capacity, size_t index, 
 
 void totals_init(struct totals *totals, struct pool *pool)
 {
-    *totals = (struct totals){.pool = pool};
+    *totals = (struct totals){.pool = pool, .cudnn_uses = cudnn_uses_create()};
 }
 
 void totals_finish(struct totals *totals)
 {
     VEC_EACH(row, &totals->cudnn)
         VEC_FINISH(&row->kernel_names);
+    VEC_EACH(row, &totals->cudnn_problems) {
+        VEC_FINISH(&row->plans);
+        VEC_FINISH(&row->sources);
+    }
+    VEC_FINISH(&totals->cudnn_problems);
+    cudnn_uses_destroy(totals->cudnn_uses);
     VEC_FINISH(&totals->operators);
     VEC_FINISH(&totals->sources);
     VEC_FINISH(&totals->kernels);
@@ -118,9 +125,41 @@ static void on_gpu_op(void *self, const struct linked_op *linked)
         struct cudnn_total *row = cudnn_row(totals, to->cudnn);
         add(&row->work, op);
         add_kernel_name(row, kernel->name);
+        cudnn_uses_add_op(totals->cudnn_uses, linked);
     }
-    if (linked->launch && linked->launch->graph)
-        add(&graph_row(totals, linked->launch->graph)->work, op);
+    if (linked->launch && linked->launch->graph) {
+        struct graph_total *row = graph_row(totals, linked->launch->graph);
+        add(&row->work, op);
+        row->timed_whole |= op->kind == GPU_GRAPH;
+    }
+}
+
+/* Where there is no line, the operator stands in for it. Zero if there is neither. */
+static uint64_t line_key(const struct attribution *place)
+{
+    if (place->source)
+        return place->source->index * 2 + 2;
+    return place->operator_path ? place->operator_path->index * 2 + 3 : 0;
+}
+
+static uint64_t *eager_launches(struct totals *totals, uint64_t line)
+{
+    return line % 2 ? &ROW(&totals->operators, line / 2 - 1)->eager_launches
+                    : &ROW(&totals->sources, line / 2 - 1)->eager_launches;
+}
+
+static void add_graph_call(struct totals *totals, const struct linked_call *linked)
+{
+    enum call_kind kind = linked->call.kind;
+    struct graph_total *row = graph_row(totals, linked->graph);
+    row->instantiations += kind == CALL_GRAPH_INSTANTIATE;
+    row->updates += kind == CALL_GRAPH_UPDATE;
+    row->replays += kind == CALL_GRAPH_LAUNCH && linked->submits;
+    if (kind == CALL_GRAPH_INSTANTIATE || kind == CALL_GRAPH_UPDATE)
+        row->instantiate_ns += linked->call.end - linked->call.start;
+    uint64_t line = line_key(&linked->attribution);
+    if (kind >= CALL_KERNEL && kind <= CALL_FILL && line && !map_get(&row->lines, line))
+        map_put(&row->lines, line, *eager_launches(totals, line) + 1);
 }
 
 static void on_call(void *self, const struct linked_call *linked)
@@ -131,12 +170,12 @@ static void on_call(void *self, const struct linked_call *linked)
     current_process(totals)->launch_calls += linked->submits;
     if (kind == CALL_LIBRARY && linked->attribution.cudnn)
         cudnn_row(totals, linked->attribution.cudnn)->calls++;
-    if (linked->graph && !linked->call.result) {
-        struct graph_total *row = graph_row(totals, linked->graph);
-        row->instantiations += kind == CALL_GRAPH_INSTANTIATE;
-        row->updates += kind == CALL_GRAPH_UPDATE;
-        row->replays += kind == CALL_GRAPH_LAUNCH && linked->submits;
-    }
+    if (linked->attribution.cudnn || kind == CALL_EVENT_SYNC)
+        cudnn_uses_add_call(totals->cudnn_uses, linked);
+    if (linked->graph && !linked->call.result)
+        add_graph_call(totals, linked);
+    else if (linked->submits && line_key(&linked->attribution))
+        ++*eager_launches(totals, line_key(&linked->attribution));
 }
 
 static void on_launch_discovered(void *self, const struct linked_call *call)
@@ -160,11 +199,13 @@ static void on_capture(void *self, const struct capture *capture)
 {
     struct graph_total *row = graph_row(self, capture->begin.graph);
     row->captures++;
+    row->empty_captures += !capture->launches;
     row->invalidated += capture->state == CAPTURE_INVALIDATED;
     row->unfinished += !capture->ended;
     row->captured_launches += capture->launches;
     row->capture_ns += capture->ended ? capture->end_time - capture->begin.call.start : 0;
     row->streams = capture->streams > row->streams ? capture->streams : row->streams;
+    row->nodes = capture->launches > row->nodes ? capture->launches : row->nodes;
     row->mode = capture->mode;
 }
 
@@ -175,7 +216,13 @@ static void on_begin_process(void *self, const struct process *process)
 
 static void on_end_process(void *self, const struct process *process)
 {
-    ((struct totals *)self)->lost_records += process_lost_records(process);
+    struct totals *totals = self;
+    totals->lost_records += process_lost_records(process);
+    VEC_EACH(row, &totals->graphs) {
+        MAP_EACH(line, &row->lines)
+            row->eager_launches += *eager_launches(totals, line->key) - (line->value - 1);
+        map_finish(&row->lines);
+    }
 }
 
 struct link_sink totals_sink(struct totals *totals)
@@ -209,11 +256,40 @@ static int by_most_time(const void *left, const void *right)
         VEC_SORT(table, by_most_time);                      \
     } while (0)
 
+/* While the rows are still where their indices say. */
+static void conclude_graph(struct totals *totals, struct graph_total *row)
+{
+    if (row->captures && !row->nodes && line_key(&row->site->attribution))
+        row->eager_launches = *eager_launches(totals, line_key(&row->site->attribution));
+    if (!row->captures && row->replays && !row->timed_whole)
+        row->nodes = (row->work.gpu_ops + row->replays - 1) / row->replays;
+}
+
+double graph_replayed_share(const struct graph_total *row)
+{
+    double replayed = (double)row->work.gpu_ops;
+    if (row->captures > row->empty_captures && (row->timed_whole || !row->work.gpu_ops))
+        replayed = (double)row->replays * (double)row->captured_launches /
+                   (double)(row->captures - row->empty_captures);
+    double all = replayed + (double)row->eager_launches;
+    return row->captures && all > 0 ? replayed / all : -1;
+}
+
+double cudnn_flops_per_second(const struct cudnn_problem_total *row)
+{
+    double flops = row->plans.items[0]->choice->problem.flops * row->executions;
+    return row->work.time_ns ? flops * 1e9 / (double)row->work.time_ns : 0;
+}
+
 void totals_conclude(struct totals *totals)
 {
+    VEC_EACH(row, &totals->graphs)
+        conclude_graph(totals, row);
     SORT_USED_ROWS(&totals->operators, path);
     SORT_USED_ROWS(&totals->sources, source);
     SORT_USED_ROWS(&totals->kernels, name);
     SORT_USED_ROWS(&totals->graphs, site);
     SORT_USED_ROWS(&totals->cudnn, choice);
+    cudnn_uses_conclude(totals->cudnn_uses, totals);
+    VEC_SORT(&totals->cudnn_problems, by_most_time);
 }

@@ -14,11 +14,13 @@ struct work {
 struct operator_total {
     struct work work;
     const struct operator_path *path;
+    uint64_t eager_launches;
 };
 
 struct source_total {
     struct work work;
     const struct source *source;
+    uint64_t eager_launches;
 };
 
 struct kernel_total {
@@ -32,10 +34,15 @@ struct graph_total {
     struct work work;
     const struct graph_site *site;
     uint64_t captures, invalidated, unfinished;
-    uint64_t captured_launches, capture_ns;
+    uint64_t captured_launches, capture_ns, empty_captures;
     size_t streams; /* the most in one capture */
     enum capture_mode mode;
     uint64_t instantiations, updates, replays;
+    uint64_t instantiate_ns; /* updates too */
+    uint64_t nodes;          /* that do GPU work, in its largest graph; zero if unknown */
+    bool timed_whole;        /* so `work` counts replays, and not nodes */
+    uint64_t eager_launches; /* from the lines that it captured, since it captured them */
+    struct map lines;        /* in this process: one more than their eager launches at that time */
 };
 
 struct cudnn_total {
@@ -43,6 +50,21 @@ struct cudnn_total {
     const struct cudnn_choice *choice;
     uint64_t calls; /* into cuDNN, so a graph's replays add none */
     text_list kernel_names;
+    /* The part of `work` and `calls` that was autotuning. */
+    struct work trial_work;
+    uint64_t trial_calls;
+    double executions; /* outside trials, with GPU times, and counting replays */
+};
+
+/* All the plans of one problem. The plans that could not be read share a row. */
+struct cudnn_problem_total {
+    struct work work; /* outside trials, as are `calls` and `executions` */
+    uint64_t calls;
+    double executions;
+    struct work trial_work;
+    uint64_t trial_calls;
+    VEC(const struct cudnn_total *) plans; /* most time outside trials first */
+    VEC(const struct source *) sources;    /* the same */
 };
 
 struct process_total {
@@ -66,9 +88,11 @@ struct totals {
     VEC(struct kernel_total) kernels;
     VEC(struct graph_total) graphs;
     VEC(struct cudnn_total) cudnn;
+    VEC(struct cudnn_problem_total) cudnn_problems;
     VEC(struct process_total) processes; /* in the trace's order */
 
     struct map kernel_places;
+    struct cudnn_uses *cudnn_uses;
 };
 
 void totals_init(struct totals *totals, struct pool *pool);
@@ -77,3 +101,8 @@ void totals_finish(struct totals *totals);
 struct link_sink totals_sink(struct totals *totals);
 /* After the last process. */
 void totals_conclude(struct totals *totals);
+
+/* The replayed part of the launches from a graph's lines. Negative if it is not known. */
+double graph_replayed_share(const struct graph_total *row);
+/* Outside trials. Zero if it is not known. */
+double cudnn_flops_per_second(const struct cudnn_problem_total *row);

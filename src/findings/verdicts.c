@@ -20,6 +20,15 @@ void verdicts_add(struct verdicts *verdicts, const struct process *process, uint
     }
 }
 
+/* Launchers and compile workers touch CUDA, but launch nothing. */
+static bool has_company(const struct totals *totals, const struct process *process)
+{
+    VEC_EACH(row, &totals->processes)
+        if (row->process != process && row->launch_calls)
+            return true;
+    return false;
+}
+
 void verdicts_conclude(const struct verdicts *verdicts, const struct totals *totals,
                        finding_list *findings)
 {
@@ -31,7 +40,7 @@ void verdicts_conclude(const struct verdicts *verdicts, const struct totals *tot
                                  pool_printf(totals->pool,
                                              "seen in %zu processes; these figures are from %s",
                                              verdict->processes, label.text));
-        else if (totals->processes.count > 1)
+        else if (has_company(totals, verdict->process))
             finding.message = pool_printf(totals->pool, "%s: %s", label.text, finding.message);
         VEC_PUSH(findings, finding);
     }

@@ -284,6 +284,9 @@ enum {
     NODE_SET_CHILD_GRAPH = 1
 };
 
+/* The amount of a cuDNN call is zero unless it is a backend plan's first use. Then it is the
+ * nanoseconds that the thread had spent finalising descriptors since its last cuDNN call. */
+
 enum call_flag {
     CALL_DRIVER = 1 << 0,    /* the result is a CUresult */
     CALL_MADE_NODE = 1 << 1, /* it added a graph node */

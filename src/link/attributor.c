@@ -30,6 +30,7 @@ static const struct cudnn_choice *choice_of(struct attributor *attributor, const
         choice->index = attributor->choices.count;
         choice->plan = plan;
         cudnn_problem_parse(plan->problem_json, &choice->problem);
+        choice->problem_key = cudnn_problem_key(&choice->problem);
         map_put_pointer(&attributor->choices, (uintptr_t)plan, choice);
     }
     return choice;

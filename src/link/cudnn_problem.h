@@ -32,6 +32,11 @@ struct cudnn_problem {
 /* Takes the "operationGraph" member of a plan's JSON. Returns false, with `out` empty, for NULL
  * or for text that describes no operation. */
 bool cudnn_problem_parse(const char *operation_json, struct cudnn_problem *out);
+/* A hash of the operation, the geometry and the tensors, whatever their order. */
+uint64_t cudnn_problem_key(const struct cudnn_problem *problem);
+/* The tensor with either role, such as "x" or "dx", or NULL. */
+const struct cudnn_tensor *cudnn_problem_tensor(const struct cudnn_problem *problem,
+                                                const char *role, const char *other_role);
 
 /* Lower-case names for cuDNN's enumerations, or NULL for a value that is not known. */
 const char *cudnn_knob_name(int64_t type);

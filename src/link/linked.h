@@ -33,6 +33,7 @@ struct cudnn_choice {
     size_t index;
     const struct plan *plan;
     struct cudnn_problem problem;
+    uint64_t problem_key; /* equal for plans that solve the same problem, in any run */
 };
 
 /* Any member may be NULL. */

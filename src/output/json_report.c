@@ -199,6 +199,13 @@ static void put_graph(struct json_writer *json, const struct graph_total *row)
     json_put_number(json, "capture_streams", row->streams);
     json_put_number(json, "captured_launches", row->captured_launches);
     json_put_number(json, "capture_ns", row->capture_ns);
+    put_known(json, "nodes", row->nodes || row->captures, row->nodes);
+    json_put_number(json, "instantiate_ns", row->instantiate_ns);
+    put_known(json, "eager_launches", row->captures, row->eager_launches);
+    char share[32] = "null";
+    if (graph_replayed_share(row) >= 0)
+        snprintf(share, sizeof share, "%.4f", graph_replayed_share(row));
+    json_put_raw(json, "replayed_share", share);
     json_put_number(json, "instantiations", row->instantiations);
     json_put_number(json, "updates", row->updates);
     json_put_number(json, "replays", row->replays);
@@ -239,6 +246,20 @@ static void put_problem(struct json_writer *json, const struct cudnn_problem *pr
     json_end_array(json);
 }
 
+static void put_estimate(struct json_writer *json, const char *key, double number)
+{
+    bool known = number > 0 && number < (double)INT64_MAX;
+    put_known(json, key, known, known ? (uint64_t)number : 0);
+}
+
+static void put_trials(struct json_writer *json, uint64_t calls, struct work work)
+{
+    json_begin_object(json, "trials");
+    json_put_number(json, "calls", calls);
+    put_work(json, work);
+    json_end_object(json);
+}
+
 static void put_plan(struct json_writer *json, struct pool *pool, const struct cudnn_total *row)
 {
     const struct plan *plan = row->choice->plan;
@@ -261,6 +282,29 @@ static void put_plan(struct json_writer *json, struct pool *pool, const struct c
     json_put_texts(json, "kernels", row->kernel_names.items, row->kernel_names.count);
     json_put_number(json, "calls", row->calls);
     put_work(json, row->work);
+    put_trials(json, row->trial_calls, row->trial_work);
+    json_end_object(json);
+}
+
+static void put_problem_total(struct json_writer *json, const struct totals *totals,
+                              const struct cudnn_problem_total *row)
+{
+    const struct cudnn_problem *problem = &row->plans.items[0]->choice->problem;
+    json_begin_object(json, NULL);
+    put_problem(json, problem);
+    put_estimate(json, "flops", problem->flops);
+    put_estimate(json, "flops_per_second", cudnn_flops_per_second(row));
+    json_begin_array(json, "plans");
+    VEC_EACH(plan, &row->plans)
+        json_put_number(json, NULL, *plan - totals->cudnn.items);
+    json_end_array(json);
+    json_begin_array(json, "sources");
+    VEC_EACH(source, &row->sources)
+        put_source(json, NULL, *source);
+    json_end_array(json);
+    json_put_number(json, "calls", row->calls);
+    put_work(json, row->work);
+    put_trials(json, row->trial_calls, row->trial_work);
     json_end_object(json);
 }
 
@@ -344,6 +388,10 @@ void report_write_json(const struct analysis *analysis, FILE *out)
     json_begin_array(json, "cudnn_plans");
     VEC_EACH(row, &totals->cudnn)
         put_plan(json, totals->pool, row);
+    json_end_array(json);
+    json_begin_array(json, "cudnn_problems");
+    VEC_EACH(row, &totals->cudnn_problems)
+        put_problem_total(json, totals, row);
     json_end_array(json);
     json_put_job(json, &analysis->job);
     json_end_object(json);

@@ -39,10 +39,11 @@ static void write_places(struct terminal *terminal, const struct totals *totals,
     }
     for (size_t i = 0; i < finding->evidence_count; i++) {
         const struct evidence *evidence = &finding->evidence[i];
+        bool has_own_place = evidence->source && finding->sources[1];
         write_labelled(terminal, "- ",
-                       evidence->source ? pool_printf(totals->pool, "%s, at %s", evidence->text,
-                                                      text_source(totals, evidence->source))
-                                        : evidence->text);
+                       has_own_place ? pool_printf(totals->pool, "%s, at %s", evidence->text,
+                                                   text_source(totals, evidence->source))
+                                     : evidence->text);
     }
 }
 

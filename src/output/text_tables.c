@@ -6,6 +6,7 @@
 enum {
     TOP_ROWS = 8,
     TOP_DETAILED_ROWS = 4,
+    TOP_PLANS = 2,
     NAME_COLUMN = 32
 };
 
@@ -95,10 +96,13 @@ static void write_graph(struct terminal *terminal, const struct totals *totals,
 
     struct bytes text = {0};
     append_count(&text, row->replays, "replay", "s");
+    if (graph_replayed_share(row) >= 0)
+        bytes_printf(&text, " (%.1f%% of its lines' launches)", 100 * graph_replayed_share(row));
+    if (row->nodes)
+        append_count(&text, row->nodes, "node", "s");
     if (row->captures) {
         append_count(&text, row->captures, "capture", "s");
-        bytes_printf(&text, " of %s launch%s in %s mode", count_text(row->captured_launches).text,
-                     row->captured_launches == 1 ? "" : "es", capture_mode_name(row->mode));
+        bytes_printf(&text, " in %s mode", capture_mode_name(row->mode));
     }
     if (row->streams > 1)
         bytes_printf(&text, " on %zu streams", row->streams);
@@ -106,29 +110,74 @@ static void write_graph(struct terminal *terminal, const struct totals *totals,
         append_count(&text, row->invalidated, "invalidated", "");
     if (row->unfinished)
         append_count(&text, row->unfinished, "never ended", "");
+    append_count(&text, row->instantiations, "instantiation", "s");
     if (row->updates)
         append_count(&text, row->updates, "update", "s");
+    if (row->captures)
+        bytes_printf(&text, ", %s capturing", duration_text(row->capture_ns).text);
+    if (row->instantiate_ns)
+        bytes_printf(&text, ", %s instantiating", duration_text(row->instantiate_ns).text);
     detail_line(terminal, &text);
 }
 
-static void write_plan(struct terminal *terminal, const struct totals *totals,
-                       const struct cudnn_total *row)
+static void write_plan(struct terminal *terminal, struct pool *pool, const struct cudnn_total *row)
 {
     const struct plan *plan = row->choice->plan;
-    begin_row(terminal, totals, row->work);
-    terminal_line_cut_at_end(terminal, describe_cudnn_problem(totals->pool, row->choice));
-
     struct bytes text = {0};
-    bytes_printf(&text, "%s", describe_cudnn_engine(totals->pool, row->choice));
-    text_list notes =
-        describe_notes(totals->pool, plan->numerical_notes, cudnn_numerical_note_name);
+    bytes_printf(&text, "%s", describe_cudnn_engine(pool, row->choice));
+    text_list notes = describe_notes(pool, plan->numerical_notes, cudnn_numerical_note_name);
     VEC_EACH(note, &notes)
         bytes_printf(&text, ", %s", *note);
     VEC_FINISH(&notes);
     if (plan->workspace_bytes > 0)
         bytes_printf(&text, ", workspace %s", bytes_text(plan->workspace_bytes).text);
-    append_count(&text, row->calls, "call", "s");
+    append_count(&text, row->calls - row->trial_calls, "call", "s");
     detail_line(terminal, &text);
+
+    VEC_EACH(name, &row->kernel_names)
+        bytes_printf(&text, "%s%s", text.size ? ", " : "runs ", describe_kernel(pool, *name));
+    if (text.size) {
+        terminal_printf(terminal, PLAIN, "%*s", NAME_COLUMN + 2, "");
+        terminal_line_cut_at_end(terminal, (const char *)text.data);
+    }
+    bytes_finish(&text);
+}
+
+static void write_problem(struct terminal *terminal, const struct totals *totals,
+                          const struct cudnn_problem_total *row)
+{
+    struct pool *pool = totals->pool;
+    bool all = terminal->style.all_rows;
+    begin_row(terminal, totals, row->work);
+    terminal_line_cut_at_end(terminal, describe_cudnn_problem(pool, row->plans.items[0]->choice));
+
+    struct bytes text = {0};
+    for (size_t i = 0; i < row->sources.count && (all || !i); i++)
+        bytes_printf(&text, "%s%s", i ? ", " : "at ", text_source(totals, row->sources.items[i]));
+    if (row->sources.count > 1 && !all)
+        append_count(&text, row->sources.count - 1, "other line", "s");
+    const char *geometry = row->plans.items[0]->choice->problem.geometry;
+    if (*geometry)
+        bytes_printf(&text, "%s%s", text.size ? ", " : "", geometry);
+    if (cudnn_flops_per_second(row) > 0)
+        bytes_printf(&text, "%s%s", text.size ? ", " : "",
+                     describe_flop_rate(pool, cudnn_flops_per_second(row)));
+    if (text.size)
+        detail_line(terminal, &text);
+
+    size_t in_use = 0;
+    VEC_EACH(plan, &row->plans)
+        if ((*plan)->calls > (*plan)->trial_calls && (++in_use <= TOP_PLANS || all))
+            write_plan(terminal, pool, *plan);
+    if (in_use > TOP_PLANS && !all)
+        append_count(&text, in_use - TOP_PLANS, "more plan", "s");
+    if (row->trial_calls) {
+        append_count(&text, row->trial_calls, "more call", "s");
+        bytes_printf(&text, " and %s in what looks like autotuning",
+                     duration_text(row->trial_work.time_ns).text);
+    }
+    if (text.size)
+        detail_line(terminal, &text);
 }
 
 void text_tables_write(struct terminal *terminal, const struct totals *totals)
@@ -137,7 +186,7 @@ void text_tables_write(struct terminal *terminal, const struct totals *totals)
     size_t shown = begin_table(terminal, "CUDA graph", totals->graphs.count, TOP_DETAILED_ROWS);
     for (size_t i = 0; i < shown; i++)
         write_graph(terminal, totals, &totals->graphs.items[i]);
-    shown = begin_table(terminal, "cuDNN plan", totals->cudnn.count, TOP_DETAILED_ROWS);
+    shown = begin_table(terminal, "cuDNN problem", totals->cudnn_problems.count, TOP_DETAILED_ROWS);
     for (size_t i = 0; i < shown; i++)
-        write_plan(terminal, totals, &totals->cudnn.items[i]);
+        write_problem(terminal, totals, &totals->cudnn_problems.items[i]);
 }

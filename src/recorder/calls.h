@@ -29,6 +29,8 @@ struct open_calls {
     bool in_nccl;
     unsigned nccl_groups; /* begun and not ended */
     struct call_record last_query;
+    uint64_t planning_ns; /* in cudnnBackendFinalize, since the last cuDNN call */
+    bool plan_is_new;
 };
 
 /* Begins a call, inside any that are open. NULL if they nest too deeply.

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "recorder/context/modules.h"
 #include "recorder/context/python_interpreter.h"
+#include "recorder/cudnn_header.h"
 #include "recorder/hooks/binding.h"
 #include "recorder/hooks/cupti.h"
 #include "recorder/hooks/driver_log.h"
@@ -93,6 +94,7 @@ static const struct family {
     {"libcudart", version_of_cudart},
     {"libcuda."},
     {"libcupti", version_of_cupti},
+    {"libcudnn_graph", version_of_cudnn},
     {"libcudnn_"},
     {"libcudnn", version_of_cudnn},
     {"libcublasLt", version_of_cublas_lt},
@@ -123,6 +125,9 @@ static void send_library(struct thread *thread, const struct module *module,
     const char *suffix = strstr(path_base(path), ".so.");
     if (suffix)
         text_copy(version, sizeof version, suffix + strlen(".so."));
+
+    if (text_starts_with(name, "cudnn_") && !strchr(version, '.'))
+        cudnn_header_version(path, version, sizeof version);
 
     void *library = module_open(module);
     if (library && family->query_version)

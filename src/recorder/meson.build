@@ -32,6 +32,7 @@ recorder_core_sources = files(
 )
 
 recorder_sources = files(
+  'cudnn_header.c',
   'hooks/api.c',
   'hooks/autograd.c',
   'hooks/binding.c',

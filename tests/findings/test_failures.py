@@ -127,8 +127,8 @@ def test_in_flight_when_the_job_then_aborts(tmp_path):
 
 
 def test_processes_with_one_fault_share_a_finding(tmp_path):
-    both = '"$0" thread-query & "$0" thread-query & "$0" out-of-memory; wait'
-    recording = record(tmp_path, "sh", "-c", both, scenario("failures"))
+    ranks = 'for case in thread-query thread-query out-of-memory joined; do "$0" $case & done; wait'
+    recording = record(tmp_path, "sh", "-c", ranks, scenario("failures"))
     (shared,) = recording.findings("capture-invalidated")
     assert evidence(shared, "seen in 2 processes")
     (single,) = recording.findings("cuda-error")

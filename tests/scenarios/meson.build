@@ -1,8 +1,10 @@
 # Each program is built for both CUDA majors, as NAME-cu12 and NAME-cu13.
 scenarios = {
+  'convolutions': {'link_args': ['-lcudnn']},
   'driver_calls': {'link_args': ['-lcuda']},
   'endings': {},
   'failures': {},
+  'graph_habits': {},
   'graphs': {},
   'libraries': {'c_args': cublas_args, 'link_args': ['-lcublas', '-lcudnn']},
   'ranks': {'link_args': ['-lnccl']},

@@ -98,6 +98,7 @@ static uint32_t plan_id(struct thread *thread, const void *real, cudnnBackendDes
         return atomic_load_explicit(&slot->id, memory_order_relaxed);
 
     uint32_t id = describe(thread, real, plan);
+    thread->calls.plan_is_new = true;
     slot = id ? claim_slot(plan) : NULL;
     if (slot) {
         /* Release on the key publishes the ID. */
@@ -132,6 +133,24 @@ EXPORTED cudnnStatus_t wrap_cudnnBackendDestroyDescriptor(cudnnBackendDescriptor
 }
 EXPORT_VERSION(wrap_cudnnBackendDestroyDescriptor, "cudnnBackendDestroyDescriptor",
                CUDNN_SYMBOL_VERSION);
+
+/* Heuristics and compilation happen here. A plan takes dozens of these calls, and every execution
+ * takes one, so they are timed and not recorded. */
+EXPORTED cudnnStatus_t wrap_cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor)
+{
+    static struct binding binding = {"cudnnBackendFinalize", CUDNN_SYMBOL_VERSION};
+    __typeof__(cudnnBackendFinalize) *real = binding_resolve(&binding, CALLER);
+    if (!real)
+        return CUDNN_STATUS_NOT_INITIALIZED;
+    struct thread *thread = thread_for_hook();
+    if (!thread)
+        return real(descriptor);
+    uint64_t start = clock_now();
+    cudnnStatus_t status = real(descriptor);
+    thread->calls.planning_ns += clock_now() - start;
+    return status;
+}
+EXPORT_VERSION(wrap_cudnnBackendFinalize, "cudnnBackendFinalize", CUDNN_SYMBOL_VERSION);
 
 /* clang-format off */
 CUDNN_WRAPPER(cudnnBackendExecute,

@@ -182,7 +182,33 @@ static uint32_t plan_id(struct thread *thread, const void *real, enum direction 
     cudnnConvolutionDescriptor_t convolution, int algorithm, void *workspace, size_t workspace_size
 #define CHOSEN convolution, algorithm, workspace, workspace_size
 
+/* A search tries every algorithm, so its plan has neither an algorithm nor a workspace. */
+#define SEARCH(direction) \
+    plan_id(thread, real, direction, -1, SIZE_MAX, (struct descriptors){x, w, y, convolution})
+#define CONVOLUTION cudnnConvolutionDescriptor_t convolution
+#define RANKING int wanted, int *count, void *ranking
+#define RANKED wanted, count, ranking
+#define SEARCH_WRAPPERS(symbol, direction, first_type, first, second_type, second, last_type,    \
+                        last)                                                                    \
+    CUDNN_WRAPPER(symbol,                                                                        \
+                  (cudnnHandle_t handle, first_type first, second_type second, CONVOLUTION,      \
+                   last_type last, RANKING),                                                     \
+                  (handle, first, second, convolution, last, RANKED), SEARCH(direction))         \
+    CUDNN_WRAPPER(symbol##Ex,                                                                    \
+                  (cudnnHandle_t handle, first_type first, const void *first_data,               \
+                   second_type second, const void *second_data, CONVOLUTION, last_type last,     \
+                   void *last_data, RANKING, void *workspace, size_t workspace_size),            \
+                  (handle, first, first_data, second, second_data, convolution, last, last_data, \
+                   RANKED, workspace, workspace_size),                                           \
+                  SEARCH(direction))
+
 /* clang-format off */
+SEARCH_WRAPPERS(cudnnFindConvolutionForwardAlgorithm, FORWARD,
+                cudnnTensorDescriptor_t, x, cudnnFilterDescriptor_t, w, cudnnTensorDescriptor_t, y)
+SEARCH_WRAPPERS(cudnnFindConvolutionBackwardDataAlgorithm, BACKWARD_DATA,
+                cudnnFilterDescriptor_t, w, cudnnTensorDescriptor_t, y, cudnnTensorDescriptor_t, x)
+SEARCH_WRAPPERS(cudnnFindConvolutionBackwardFilterAlgorithm, BACKWARD_FILTER,
+                cudnnTensorDescriptor_t, x, cudnnTensorDescriptor_t, y, cudnnFilterDescriptor_t, w)
 CUDNN_WRAPPER(cudnnConvolutionForward,
               (cudnnHandle_t handle, const void *alpha, TENSOR(x), FILTER(w), CHOICE, const void *beta, TENSOR(y)),
               (handle, alpha, x, x_data, w, w_data, CHOSEN, beta, y, y_data), PLAN(FORWARD))

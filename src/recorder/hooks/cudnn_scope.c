@@ -5,8 +5,11 @@ struct open_call *cudnn_scope_enter(struct thread *thread, const char *name, uin
     struct open_call *scope = call_open(thread, name, CALL_LIBRARY, NULL);
     if (scope) {
         scope->record.context.plan = plan;
+        scope->record.amount = thread->calls.plan_is_new ? thread->calls.planning_ns ?: 1 : 0;
         call_show(thread, scope);
     }
+    thread->calls.planning_ns = 0;
+    thread->calls.plan_is_new = false;
     return scope;
 }
 

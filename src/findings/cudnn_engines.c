@@ -1,0 +1,209 @@
+/* What cuDNN's choices achieved: cudnn-slow-engine, and cudnn-plans-not-visible. */
+#include <math.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "findings/detectors.h"
+#include "findings/wording.h"
+#include "link/cudnn_text.h"
+
+enum {
+    MIN_RATIO = 3,
+    MIN_EXECUTIONS = 3,
+    /* Fewer channels than this cannot fill a tensor core's tile, as in a network's first layer. */
+    MIN_CHANNELS = 32,
+    MAX_ADVANTAGE = 2,
+    TENSOR_CORE_NOTE = 1 << 0,
+};
+
+/* Below the first, a launch's fixed cost dominates. Above the others, more brings no more speed. */
+static const double MIN_FLOPS = 1e9, AMPLE_FLOPS = 2e10, AMPLE_FLOPS_PER_ELEMENT = 600;
+
+enum stack_kind {
+    STACK_ORDINARY = 1,
+    STACK_RUNS_PLAN
+};
+
+struct engines {
+    struct pool *pool;
+    struct map stack_kinds;
+    struct work unseen; /* from plans that no wrapper saw */
+    const struct source *unseen_source;
+};
+
+static enum stack_kind kind_of(const struct native_stack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++) {
+        const struct native_frame *frame = stack->frames[i];
+        if (text_starts_with(path_base(frame->module), "libcudnn") &&
+            (text_equal(frame->symbol, "cudnnBackendExecute") ||
+             text_equal(frame->symbol, "cudnnBackendPopulateCudaGraph") ||
+             text_starts_with(frame->symbol, "cudnnConvolution")) &&
+            !text_equal(frame->symbol, "cudnnConvolutionBackwardBias"))
+            return STACK_RUNS_PLAN;
+    }
+    return STACK_ORDINARY;
+}
+
+static void on_gpu_op(void *context, const struct linked_op *linked)
+{
+    struct engines *self = context;
+    const struct linked_call *call = linked->origin ? linked->origin : linked->launch;
+    const struct native_stack *stack = call ? call->call.context.native : NULL;
+    if (!stack || linked->attribution.cudnn)
+        return;
+    enum stack_kind kind = map_get(&self->stack_kinds, (uintptr_t)stack);
+    if (!kind) {
+        kind = kind_of(stack);
+        map_put(&self->stack_kinds, (uintptr_t)stack, kind);
+    }
+    if (kind == STACK_RUNS_PLAN) {
+        self->unseen.gpu_ops++;
+        self->unseen.time_ns += linked->op->duration;
+        self->unseen_source =
+            self->unseen_source ? self->unseen_source : linked->attribution.source;
+    }
+}
+
+static const struct cudnn_choice *choice_of(const struct cudnn_problem_total *row)
+{
+    return row->plans.items[0]->choice;
+}
+
+static double flops_per_element(const struct cudnn_problem *problem)
+{
+    double elements = 0;
+    for (size_t i = 0; i < problem->tensor_count; i++) {
+        double count = 1;
+        for (size_t dim = 0; dim < problem->tensors[i].rank; dim++)
+            count *= (double)problem->tensors[i].dims[dim];
+        elements += count;
+    }
+    return elements > 0 ? problem->flops / elements : 0;
+}
+
+/* Narrow, grouped and strided convolutions are slow for their FLOPs on any engine. */
+static bool can_be_fast(const struct cudnn_problem *problem)
+{
+    const struct cudnn_tensor *weights = cudnn_problem_tensor(problem, "w", "dw");
+    if (!weights || weights->rank < 2)
+        return true;
+    const struct cudnn_tensor *input = cudnn_problem_tensor(problem, "x", "dx");
+    bool grouped = input && input->rank > 1 && input->dims[1] != weights->dims[1];
+    const char *stride = strstr(problem->geometry, "stride ");
+    stride = stride ? stride + strlen("stride ") : "";
+    return weights->dims[0] >= MIN_CHANNELS && weights->dims[1] >= MIN_CHANNELS && !grouped &&
+           strspn(stride, "1x") == strcspn(stride, " ");
+}
+
+/* The same operation and type, with no advantage in size or in arithmetic per element. */
+static bool is_fair_peer(const struct cudnn_problem *peer, const struct cudnn_problem *problem)
+{
+    return peer->tensor_count && text_equal(peer->operation, problem->operation) &&
+           text_equal(peer->tensors[0].type, problem->tensors[0].type) &&
+           fmin(peer->flops, AMPLE_FLOPS) <= MAX_ADVANTAGE * problem->flops &&
+           fmin(flops_per_element(peer), AMPLE_FLOPS_PER_ELEMENT) <=
+               MAX_ADVANTAGE * flops_per_element(problem);
+}
+
+static const struct cudnn_problem_total *fastest_peer(const struct totals *totals,
+                                                      const struct cudnn_problem_total *row)
+{
+    const struct cudnn_problem_total *fastest = row;
+    VEC_EACH(peer, &totals->cudnn_problems)
+        if (peer->executions >= MIN_EXECUTIONS &&
+            cudnn_flops_per_second(peer) > cudnn_flops_per_second(fastest) &&
+            is_fair_peer(&choice_of(peer)->problem, &choice_of(row)->problem))
+            fastest = peer;
+    return fastest;
+}
+
+static void describe_engine(struct pool *pool, const char *lead,
+                            const struct cudnn_problem_total *row, struct finding *finding)
+{
+    const struct cudnn_choice *choice = choice_of(row);
+    const char *cores = choice->plan->kind == PLAN_LEGACY ? ""
+                        : choice->plan->numerical_notes & TENSOR_CORE_NOTE
+                            ? ", with tensor cores"
+                            : ", without tensor cores";
+    uint64_t each = (uint64_t)((double)row->work.time_ns / row->executions);
+    finding_add_evidence(
+        finding, row->sources.count ? row->sources.items[0] : NULL,
+        pool_printf(pool, "%s%s%s takes %s on %s%s", lead, *choice->problem.geometry ? ", " : "",
+                    *choice->problem.geometry ? pool_printf(pool, "%s,", choice->problem.geometry)
+                                              : "",
+                    duration_text(each).text, describe_cudnn_engine(pool, choice), cores));
+}
+
+static void judge(struct pool *pool, const struct totals *totals,
+                  const struct cudnn_problem_total *row, finding_list *findings)
+{
+    const struct cudnn_problem *problem = &choice_of(row)->problem;
+    if (row->executions < MIN_EXECUTIONS || problem->flops < MIN_FLOPS || !problem->tensor_count ||
+        !can_be_fast(problem))
+        return;
+    const struct cudnn_problem_total *peer = fastest_peer(totals, row);
+    double rate = cudnn_flops_per_second(row), ratio = cudnn_flops_per_second(peer) / rate;
+    uint64_t lost =
+        ratio >= MIN_RATIO ? (uint64_t)((double)row->work.time_ns * (1 - 1 / ratio)) : 0;
+    if (lost <= totals->work.time_ns / 100)
+        return;
+    struct finding finding = {
+        "cudnn-slow-engine",
+        SEVERITY_WARNING,
+        pool_printf(pool,
+                    "%s reaches %s, %.1f times less than a like problem in this run, which "
+                    "costs about %s of GPU time",
+                    describe_cudnn_problem(pool, choice_of(row)), describe_flop_rate(pool, rate),
+                    ratio, duration_text(lost).text),
+        row->trial_calls
+            ? "Autotuning found nothing better. Try another cuDNN version, the channels-last "
+              "layout, or channel counts that are multiples of 8."
+            : "Let cuDNN time its engines (torch.backends.cudnn.benchmark = True), or try another "
+              "cuDNN version, the channels-last layout, or channel counts that are multiples of 8.",
+        lost,
+    };
+    describe_engine(pool, "this one", row, &finding);
+    describe_engine(pool, describe_cudnn_problem(pool, choice_of(peer)), peer, &finding);
+    VEC_PUSH(findings, finding);
+}
+
+static void add_unseen(const struct engines *self, finding_list *findings)
+{
+    struct finding finding = {
+        "cudnn-plans-not-visible",
+        SEVERITY_NOTE,
+        pool_printf(self->pool,
+                    "cuDNN's plans were not visible for %s (%s), which are linked but missing from "
+                    "the cuDNN table",
+                    say_count(self->pool, self->unseen.gpu_ops, "GPU operation"),
+                    duration_text(self->unseen.time_ns).text),
+        "Their caller looks cuDNN up with dlsym, as JAX does, or uses a cuDNN other than 9. "
+        "CUDNN_LOGLEVEL_DBG=3 with CUDNN_LOGDEST_DBG=stderr makes cuDNN log its engines.",
+        .sources = {self->unseen_source},
+    };
+    VEC_PUSH(findings, finding);
+}
+
+static void conclude(void *context, const struct totals *totals, finding_list *findings)
+{
+    const struct engines *self = context;
+    VEC_EACH(row, &totals->cudnn_problems)
+        if (row->work.time_ns > totals->work.time_ns / 100)
+            judge(self->pool, totals, row, findings);
+    if (self->unseen.gpu_ops)
+        add_unseen(self, findings);
+}
+
+static void destroy(void *context)
+{
+    map_finish(&((struct engines *)context)->stack_kinds);
+    free(context);
+}
+
+struct detector cudnn_engine_detector(struct pool *pool)
+{
+    struct engines *self = memory_zeroed(sizeof *self);
+    self->pool = pool;
+    return (struct detector){{self, .gpu_op = on_gpu_op}, conclude, destroy};
+}
