@@ -53,8 +53,9 @@ struct trace *open_trace_arguments(const struct command *command, int count, cha
                                    struct trace_selection selection)
 {
     if (optind == count) {
-        complain("%s needs the path of a recording; see cutrail %s --help", command->name,
-                 command->name);
+        complain(
+            "%s needs the path of a recording or a torch.profiler trace; see cutrail %s --help",
+            command->name, command->name);
         return NULL;
     }
     struct error error;

@@ -79,7 +79,8 @@ const struct command report_command = {
     "report",
     "say what went wrong in a recorded job, and where its GPU time went",
     "Usage: cutrail report PATH... [--json] [--all] [--fail-on ID,...] [--run N]\n\n"
-    "Reports on a recording. The job may have ended, been killed or still be running.\n\n"
+    "Reports on a recording. The job may have ended, been killed or still be running.\n"
+    "PATH may also be a torch.profiler trace, a folder of them, or - for standard input.\n\n"
     "  --json            write everything as JSON\n"
     "  --all             show every row, whole names and whole stacks\n"
     "  --fail-on ID,...  exit with status 1 if any of these findings is made\n"

@@ -56,8 +56,9 @@ static const struct source *python_source(struct sources *sources, const struct 
                     !(stack->count > 1 && strstr(outermost[-1]->file, "/multiprocessing/"));
     const struct source *source =
         innermost_of(sources, stack, 1U << OWNER_USER | (unsigned)typed_in << OWNER_STRING);
-    /* A thread that PyTorch runs, such as autograd's, says nothing about what the job is. */
-    if (source || root == OWNER_FRAMEWORK)
+    /* A thread that PyTorch runs, such as autograd's, says nothing about what the job is.
+     * torch.profiler's stacks, whose paths are relative, can begin anywhere. */
+    if (source || (root == OWNER_FRAMEWORK && *(*outermost)->file == '/'))
         return source;
     /* The job itself is installed, so the best line is the one that called PyTorch. */
     return innermost_of(sources, stack, 1U << OWNER_PACKAGE)

@@ -7,7 +7,6 @@ import os
 from pathlib import Path
 
 import pytest
-
 from kineto.traces import exported_ops, hide_launches, report
 from support import cutrail
 

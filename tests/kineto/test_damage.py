@@ -6,7 +6,6 @@ import json
 import zlib
 
 import pytest
-
 from kineto.traces import BASE_TIME, document, kernel, operator, report, work
 from support import cutrail
 
@@ -68,8 +67,9 @@ def test_a_wrong_checksum_is_reported(path):
         LINES[30].replace(b'"ts": 104', b'"ts": 1e400'),
         LINES[30].replace(b"[1, 1, 1]", b"[1, 1, 1}"),
         LINES[30].replace(b", ", b" # ", 3),
+        LINES[30].replace(b'"kernel"', b'"kern?l"'),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_reading_goes_on_at_the_next_event(path, ruined):
     assert ruined != LINES[30]

@@ -1,7 +1,6 @@
 """GPU operations that were launched before the window, and the operators inferred for them."""
 
 import pytest
-
 from kineto.traces import annotation, document, exported_ops, kernel, report, work
 
 FIRST_LAUNCH = 1000

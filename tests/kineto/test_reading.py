@@ -9,7 +9,6 @@ import time
 from pathlib import Path
 
 import pytest
-
 from kineto.traces import (
     BASE_TIME,
     annotation,
@@ -210,6 +209,17 @@ def test_backward_work_counts_toward_the_users_forward_function(read):
     )
     lines = {(row["file"], row["line"]): row["gpu_ops"] for row in found["sources"]}
     assert lines == {("models/net.py", 12): 2, ("train.py", 3): 1}
+
+
+def test_an_installed_job_gets_the_line_that_called_pytorch(read):
+    names = [
+        "torch/utils/_contextlib.py(9): f",
+        "vllm/a.py(5): g",
+        "functools.py(1): h",
+        "torch/b.py(2): i",
+    ]
+    found = read([*(function(name, n, 30 - 2 * n) for n, name in enumerate(names)), *work(1)])
+    assert [(row["file"], row["line"]) for row in found["sources"]] == [("vllm/a.py", 5)]
 
 
 def test_an_old_call_stack_gives_the_line(read):

@@ -278,6 +278,13 @@ static void add_row_name(struct importer *importer, const struct event_fields *e
                                {row_number(event_get(event, FIELD_TID)), name}});
 }
 
+/* Work whose phase or category is garbled must not vanish without a word. */
+static bool looks_like_gpu_op(const struct event_fields *event)
+{
+    return event_has(event, ARG_CORRELATION) && event_has(event, ARG_DEVICE) &&
+           (event_has(event, ARG_GRID) || event_has(event, ARG_BYTES));
+}
+
 static enum event_outcome on_event(void *self, const struct event_fields *event)
 {
     struct importer *importer = self;
@@ -287,6 +294,8 @@ static enum event_outcome on_event(void *self, const struct event_fields *event)
         return EVENT_TAKEN;
     }
     const struct category *category = token_is(phase, "\"X\"") ? category_of(event) : NULL;
+    if (!category && looks_like_gpu_op(event))
+        return EVENT_MALFORMED;
     if (!category) {
         importer->header.is_kineto |= token_is(event_get(event, FIELD_CATEGORY), "\"Trace\"");
         importer->foreign_events++;
