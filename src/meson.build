@@ -6,6 +6,7 @@ subdir('format')
 subdir('recorder')
 subdir('read')
 subdir('link')
+subdir('steps')
 subdir('findings')
 subdir('output')
 subdir('cli')
@@ -24,6 +25,7 @@ command_deps = [
 
 # Everything that the command does but parse its arguments, so that unit tests can link it.
 analysis_dep = declare_dependency(
-  link_with: static_library('analysis', read_sources, link_sources, findings_sources, output_sources,
+  link_with: static_library('analysis', read_sources, link_sources, steps_sources, findings_sources,
+    output_sources,
     dependencies: command_deps),
   dependencies: command_deps)

@@ -3,9 +3,32 @@
 #include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "output/terminal.h"
+
+enum {
+    DEFAULT_WIDTH = 100,
+    MIN_WIDTH = 60,
+    MAX_WIDTH = 1000
+};
+
+struct text_style style_for_stdout(void)
+{
+    const char *columns = getenv("COLUMNS"), *no_colour = getenv("NO_COLOR"),
+               *kind = getenv("TERM");
+    struct winsize window = {0};
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
+    unsigned long width = columns ? strtoul(columns, NULL, 10) : window.ws_col;
+    width = width && width <= MAX_WIDTH ? width : DEFAULT_WIDTH;
+    return (struct text_style){
+        .width = width < MIN_WIDTH ? MIN_WIDTH : (unsigned)width,
+        .colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && kind &&
+                  !text_equal(kind, "dumb"),
+    };
+}
 
 int complain(const char *format, ...)
 {
@@ -49,18 +72,10 @@ size_t positive_argument(const char *option, const char *text)
     return number;
 }
 
-struct trace *open_trace_arguments(const struct command *command, int count, char **arguments,
-                                   struct trace_selection selection)
+struct trace *open_paths(const char *const *paths, size_t count, struct trace_selection selection)
 {
-    if (optind == count) {
-        complain(
-            "%s needs the path of a recording or a torch.profiler trace; see cutrail %s --help",
-            command->name, command->name);
-        return NULL;
-    }
     struct error error;
-    struct trace *trace =
-        trace_open((const char *const *)arguments + optind, count - optind, selection, &error);
+    struct trace *trace = trace_open(paths, count, selection, &error);
     if (!trace)
         complain("%s", error.message);
     for (size_t i = 0; trace && i < trace->warnings.count; i++)

@@ -3,7 +3,7 @@
 
 #include <getopt.h>
 
-#include "read/trace.h"
+#include "output/report.h"
 
 enum {
     EXIT_CONDITION_HELD = 1,
@@ -17,7 +17,7 @@ struct command {
     int (*run)(int count, char **arguments);
 };
 
-extern const struct command run_command, report_command, export_command;
+extern const struct command run_command, report_command, diff_command, export_command;
 
 /* Prints one line on stderr, safe for a terminal, and returns EXIT_UNUSABLE. */
 int complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -30,6 +30,7 @@ int next_option(const struct command *command, int count, char **arguments,
 /* Exits with a message if `text` is not a whole number of 1 or more. */
 size_t positive_argument(const char *option, const char *text);
 
-/* Opens the paths that follow the options. NULL after complaining. */
-struct trace *open_trace_arguments(const struct command *command, int count, char **arguments,
-                                   struct trace_selection selection);
+/* NULL after complaining. */
+struct trace *open_paths(const char *const *paths, size_t count, struct trace_selection selection);
+
+struct text_style style_for_stdout(void);

@@ -2,7 +2,7 @@
 #include "output/export/export.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/selection.h"
 
 struct format {
     const char *name;
@@ -38,19 +38,18 @@ static int export(int count, char **arguments)
 {
     enum {
         FORMAT = 256,
-        HOST_TRACE,
-        RUN
+        HOST_TRACE
     };
     static const struct option options[] = {
         {"format", required_argument, NULL, FORMAT},
         {"host-trace", required_argument, NULL, HOST_TRACE},
         {"output", required_argument, NULL, 'o'},
-        {"run", required_argument, NULL, RUN},
+        SELECTION_OPTIONS,
         {"help", no_argument, NULL, 'h'},
         {0},
     };
     const char *format_name = NULL, *output = NULL, *host_trace = NULL;
-    struct trace_selection selection = {0};
+    struct selection selection = {0};
     for (int option;
          (option = next_option(&export_command, count, arguments, ":ho:", options)) != -1;) {
         if (option == FORMAT)
@@ -59,8 +58,8 @@ static int export(int count, char **arguments)
             host_trace = optarg;
         else if (option == 'o')
             output = optarg;
-        else if (option == RUN)
-            selection.run_number = positive_argument("--run", optarg);
+        else
+            selection_take(&selection, option, optarg);
     }
     if (!format_name || !output || !*output)
         return complain("export needs --format and -o; see cutrail export --help");
@@ -70,11 +69,11 @@ static int export(int count, char **arguments)
                         format_name);
     if (host_trace && (!*host_trace || format->write != export_kineto))
         return complain("--host-trace takes a path, and goes with --format kineto");
-    struct trace *trace = open_trace_arguments(&export_command, count, arguments, selection);
+    struct trace *trace = open_selection(&export_command, count, arguments, &selection);
     if (!trace)
         return EXIT_UNUSABLE;
 
-    if (trace->other_runs.count && !selection.run_number)
+    if (trace->other_runs.count && !selection.trace.run_number)
         complain("exporting the newest of %zu runs; --run picks another", trace->run.number);
     int status = write_trace(trace, format, output, host_trace);
     trace_close(trace);
@@ -84,17 +83,17 @@ static int export(int count, char **arguments)
 const struct command export_command = {
     "export",
     "write the linked trace for another tool",
-    "Usage: cutrail export PATH... --format NAME -o OUT [--host-trace FILE] [--run N]\n\n"
+    "Usage: cutrail export PATH... --format NAME -o OUT [OPTION...]\n\n"
     "Writes the linked trace for another tool. The formats, and what OUT is for each:\n\n"
     "  kineto    torch.profiler's JSON, for HTA, Perfetto and chrome://tracing;\n"
     "            a file, - for standard output, or a folder/ for one file per process\n"
     "  chakra    execution traces for simulators; a folder, which gets trace.RANK.et\n"
     "  perfetto  Perfetto's protobuf, with all ranks on one timeline; a file or -\n"
     "  sqlite    tables of calls, GPU operations, stacks and more; a file\n\n"
-    "  --format NAME      one of the above\n"
-    "  -o, --output OUT   where to write\n"
-    "  --host-trace FILE  with kineto: also write the host trace that chakra_trace_link needs\n"
-    "  --run N            take this run, and not the newest, when the paths hold several\n\n"
+    "  --format NAME     one of the above\n"
+    "  -o, --output OUT  where to write\n"
+    "  --host-trace FILE with kineto: also write the host trace that chakra_trace_link "
+    "needs\n" SELECTION_HELP "\n"
     "Example:\n"
     "  cutrail export cutrail-*/ --format perfetto -o trace.pftrace\n",
     export,

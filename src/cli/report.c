@@ -1,51 +1,25 @@
 /* cutrail report */
-#include <sys/ioctl.h>
-#include <unistd.h>
-
-#include "base/text.h"
-#include "cli/cli.h"
 #include "cli/fail_on.h"
+#include "cli/selection.h"
 #include "output/report.h"
-
-enum {
-    DEFAULT_WIDTH = 100,
-    MIN_WIDTH = 60,
-    MAX_WIDTH = 1000
-};
-
-static struct text_style style_for_stdout(void)
-{
-    const char *columns = getenv("COLUMNS"), *no_colour = getenv("NO_COLOR"),
-               *kind = getenv("TERM");
-    struct winsize window = {0};
-    ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
-    unsigned long width = columns ? strtoul(columns, NULL, 10) : window.ws_col;
-    width = width && width <= MAX_WIDTH ? width : DEFAULT_WIDTH;
-    return (struct text_style){
-        .width = width < MIN_WIDTH ? MIN_WIDTH : (unsigned)width,
-        .colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && kind &&
-                  !text_equal(kind, "dumb"),
-    };
-}
 
 static int report(int count, char **arguments)
 {
     enum {
         JSON = 256,
         ALL,
-        FAIL_ON,
-        RUN
+        FAIL_ON
     };
     static const struct option options[] = {
         {"json", no_argument, NULL, JSON},
         {"all", no_argument, NULL, ALL},
         {"fail-on", required_argument, NULL, FAIL_ON},
-        {"run", required_argument, NULL, RUN},
+        SELECTION_OPTIONS,
         {"help", no_argument, NULL, 'h'},
         {0},
     };
     struct text_style style = style_for_stdout();
-    struct trace_selection selection = {0};
+    struct selection selection = {0};
     static text_list fail_on;
     bool as_json = false;
     for (int option;
@@ -56,10 +30,10 @@ static int report(int count, char **arguments)
             style.all_rows = true;
         else if (option == FAIL_ON)
             fail_on_parse(&fail_on, optarg);
-        else if (option == RUN)
-            selection.run_number = positive_argument("--run", optarg);
+        else
+            selection_take(&selection, option, optarg);
     }
-    struct trace *trace = open_trace_arguments(&report_command, count, arguments, selection);
+    struct trace *trace = open_selection(&report_command, count, arguments, &selection);
     if (!trace)
         return EXIT_UNUSABLE;
 
@@ -78,13 +52,12 @@ static int report(int count, char **arguments)
 const struct command report_command = {
     "report",
     "say what went wrong in a recorded job, and where its GPU time went",
-    "Usage: cutrail report PATH... [--json] [--all] [--fail-on ID,...] [--run N]\n\n"
+    "Usage: cutrail report PATH... [OPTION...]\n\n"
     "Reports on a recording. The job may have ended, been killed or still be running.\n"
     "PATH may also be a torch.profiler trace, a folder of them, or - for standard input.\n\n"
     "  --json            write everything as JSON\n"
     "  --all             show every row, whole names and whole stacks\n"
-    "  --fail-on ID,...  exit with status 1 if any of these findings is made\n"
-    "  --run N           take this run, and not the newest, when the paths hold several\n\n"
+    "  --fail-on ID,...  exit with status 1 if any of these findings is made\n" SELECTION_HELP "\n"
     "Example:\n"
     "  cutrail report cutrail-*/\n",
     report,

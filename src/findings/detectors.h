@@ -7,6 +7,8 @@
 struct detector coverage_detector(struct pool *pool);
 /* Work whose launches torch.profiler's window missed. */
 struct detector before_window_detector(struct pool *pool);
+/* sync-in-step */
+struct detector step_sync_detector(struct pool *pool);
 /* capture-invalidated */
 struct detector broken_capture_detector(struct pool *pool);
 /* cuda-error, allocation-retried */

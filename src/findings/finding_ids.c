@@ -26,6 +26,7 @@ const char *const finding_ids[] = {
     "records-lost",
     "still-running",
     "straggler",
+    "sync-in-step",
     "unclean-end",
     "unlinked-operations",
     "untimed-operations",

@@ -38,6 +38,8 @@ void totals_finish(struct totals *totals)
     }
     VEC_FINISH(&totals->cudnn_problems);
     cudnn_uses_destroy(totals->cudnn_uses);
+    VEC_EACH(row, &totals->processes)
+        steps_finish(row->steps);
     VEC_FINISH(&totals->operators);
     VEC_FINISH(&totals->sources);
     VEC_FINISH(&totals->kernels);
@@ -292,4 +294,13 @@ void totals_conclude(struct totals *totals)
     SORT_USED_ROWS(&totals->cudnn, choice);
     cudnn_uses_conclude(totals->cudnn_uses, totals);
     VEC_SORT(&totals->cudnn_problems, by_most_time);
+}
+
+const struct process_total *totals_busiest_process(const struct totals *totals)
+{
+    const struct process_total *busiest = totals->processes.items;
+    VEC_EACH(row, &totals->processes)
+        if (row->launch_calls > busiest->launch_calls)
+            busiest = row;
+    return busiest;
 }

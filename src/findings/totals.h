@@ -4,6 +4,7 @@
 
 #include "base/pool.h"
 #include "link/linked.h"
+#include "steps/steps.h"
 
 struct work {
     uint64_t gpu_ops;
@@ -70,6 +71,7 @@ struct cudnn_problem_total {
 struct process_total {
     struct work work;
     const struct process *process;
+    struct steps *steps;
     uint64_t calls, launch_calls;
     uint64_t unconfirmed;
     uint64_t lent_launches; /* of the unconfirmed: made while another profiler had CUPTI */
@@ -106,3 +108,5 @@ void totals_conclude(struct totals *totals);
 double graph_replayed_share(const struct graph_total *row);
 /* Outside trials. Zero if it is not known. */
 double cudnn_flops_per_second(const struct cudnn_problem_total *row);
+/* The process that did the most speaks for the job, and not the launcher that started it. */
+const struct process_total *totals_busiest_process(const struct totals *totals);

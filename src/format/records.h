@@ -179,6 +179,10 @@ enum range_kind {
     RANGE_AFTER_BACKWARD, /* the node that ended last, whose results the engine may be summing */
 };
 
+/* PyTorch's ranges that mark a step: "ProfilerStep#12" and "Optimizer.step#Adam.step". */
+#define PROFILER_STEP_PREFIX "ProfilerStep#"
+#define OPTIMIZER_STEP_PREFIX "Optimizer.step#"
+
 /* A range together with those that were open around it. */
 struct range_record {
     uint64_t id;

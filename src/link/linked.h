@@ -133,6 +133,7 @@ struct link_sink {
     void (*capture)(void *self, const struct capture *capture);
     void (*span)(void *self, const struct span *span);
     void (*end_process)(void *self, const struct process *process);
+    bool ignores_view; /* it gets the events outside the process's view too */
 };
 
 /* The spellings that reports and exports use. */

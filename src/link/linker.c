@@ -30,11 +30,31 @@ struct linker {
     uint64_t first_correlation;
 };
 
-#define NOTIFY(linker, event, argument)                         \
-    for (const struct link_sink *sink = (linker)->sinks;        \
-         sink < (linker)->sinks + (linker)->sink_count; sink++) \
-        if (sink->event)                                        \
-    sink->event(sink->self, argument)
+#define NOTIFY(linker, event, argument, visible)                    \
+    do {                                                            \
+        bool shown = !(linker)->process->view.end || (visible);     \
+        for (const struct link_sink *sink = (linker)->sinks;        \
+             sink < (linker)->sinks + (linker)->sink_count; sink++) \
+            if (sink->event && (shown || sink->ignores_view))       \
+                sink->event(sink->self, argument);                  \
+    } while (0)
+
+static bool overlaps_view(const struct linker *linker, uint64_t start, uint64_t end)
+{
+    return end > linker->process->view.start && start < linker->process->view.end;
+}
+
+static bool is_in_view(const struct linker *linker, uint64_t time)
+{
+    return overlaps_view(linker, time, time + 1);
+}
+
+static void emit_op(void *self, const struct linked_op *op)
+{
+    struct linker *linker = self;
+    NOTIFY(linker, gpu_op, op,
+           is_in_view(linker, op->launch ? op->launch->call.start : op->op->start));
+}
 
 struct linker *linker_create(struct trace *trace)
 {
@@ -64,7 +84,7 @@ static void emit_linked(struct linker *linker, const struct gpu_op *op, struct l
     struct linked_call *call = &launch->call;
     if (!call->submits && !launch->confirmed) {
         call->submits = true;
-        NOTIFY(linker, launch_discovered, call);
+        NOTIFY(linker, launch_discovered, call, is_in_view(linker, call->call.start));
     }
     launch->confirmed = true;
 
@@ -80,7 +100,7 @@ static void emit_linked(struct linker *linker, const struct gpu_op *op, struct l
     if (cause->call.collective.communicator)
         linked.collective = &cause->call.collective;
     orphans_see_linked(&linker->orphans, &linked);
-    NOTIFY(linker, gpu_op, &linked);
+    emit_op(linker, &linked);
 }
 
 static enum unlinked_reason why_unlinked(const struct linker *linker, const struct gpu_op *op)
@@ -101,12 +121,7 @@ static void emit_unlinked(void *self, const struct gpu_op *op)
 {
     struct linker *linker = self;
     struct linked_op unlinked = {op, LINK_UNLINKED, why_unlinked(linker, op)};
-    NOTIFY(linker, gpu_op, &unlinked);
-}
-
-static void emit_orphan(void *self, const struct linked_op *orphan)
-{
-    NOTIFY((struct linker *)self, gpu_op, orphan);
+    emit_op(linker, &unlinked);
 }
 
 static void emit_as_exported(struct linker *linker, const struct gpu_op *op)
@@ -118,13 +133,13 @@ static void emit_as_exported(struct linker *linker, const struct gpu_op *op)
     for (enum unlinked_reason reason = 0; reason < UNLINKED_REASON_COUNT; reason++)
         if (text_equal(unlinked_reason_name(reason), op->conclusion->reason))
             orphan.reason = reason;
-    emit_orphan(linker, &orphan);
+    emit_op(linker, &orphan);
 }
 
 static void hold_orphan(struct linker *linker, const struct gpu_op *op)
 {
     if (!orphans_hold(&linker->orphans, op))
-        emit_orphan(linker, &(struct linked_op){op, LINK_UNLINKED, UNLINKED_BEFORE_WINDOW});
+        emit_op(linker, &(struct linked_op){op, LINK_UNLINKED, UNLINKED_BEFORE_WINDOW});
 }
 
 static void on_gpu_op(void *self, const struct gpu_op *op)
@@ -156,11 +171,11 @@ static void on_call(void *self, const struct call *call)
     bool launches = is_launch_kind(call->kind) && !call->result && !(call->flags & CALL_EMPTY);
     captures_observe(&linker->captures, &linked, launches);
     linked.submits = launches && linked.capture == CAPTURE_NONE && !call->unfinished;
-    NOTIFY(linker, call, &linked);
+    NOTIFY(linker, call, &linked, is_in_view(linker, call->start));
 
     if (!call->correlation) {
         if (linked.submits)
-            NOTIFY(linker, unconfirmed, &linked);
+            NOTIFY(linker, unconfirmed, &linked, is_in_view(linker, call->start));
         return;
     }
     if (!linker->first_correlation)
@@ -174,7 +189,7 @@ static void on_retired(void *self, const struct launch *launch)
 {
     struct linker *linker = self;
     if (launch->call.submits && !launch->confirmed)
-        NOTIFY(linker, unconfirmed, &launch->call);
+        NOTIFY(linker, unconfirmed, &launch->call, is_in_view(linker, launch->call.call.start));
 }
 
 static void on_node(void *self, const struct node_origin *origin)
@@ -194,12 +209,13 @@ static void on_span(void *self, const struct span *span)
 {
     struct linker *linker = self;
     orphans_see_span(&linker->orphans, span);
-    NOTIFY(linker, span, span);
+    NOTIFY(linker, span, span, overlaps_view(linker, span->start, span->end));
 }
 
 static void on_capture(void *self, const struct capture *capture)
 {
-    NOTIFY((struct linker *)self, capture, capture);
+    struct linker *linker = self;
+    NOTIFY(linker, capture, capture, is_in_view(linker, capture->begin.call.start));
 }
 
 void linker_run(struct linker *linker, struct process *process, const struct link_sink *sinks,
@@ -214,14 +230,14 @@ void linker_run(struct linker *linker, struct process *process, const struct lin
     early_ops_init(&linker->early_ops, emit_unlinked, linker);
     captures_init(&linker->captures, &linker->graph_sites, on_capture, linker);
 
-    NOTIFY(linker, begin_process, process);
+    NOTIFY(linker, begin_process, process, true);
     struct event_sink events = {linker, on_call, on_gpu_op, on_node, on_node_gone, on_span};
     process->read(linker->trace, process, &events);
 
-    orphans_finish(&linker->orphans, emit_orphan, linker);
+    orphans_finish(&linker->orphans, emit_op, linker);
     early_ops_finish(&linker->early_ops);
     launch_table_finish(&linker->launches);
     captures_finish(&linker->captures);
     graph_nodes_finish(&linker->nodes);
-    NOTIFY(linker, end_process, process);
+    NOTIFY(linker, end_process, process, true);
 }

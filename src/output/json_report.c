@@ -1,9 +1,10 @@
 /* `cutrail report --json`. cutrail(1) documents the keys, and a released key never changes. */
-#include "link/demangle.h"
 #include "output/describe.h"
+#include "output/json_findings.h"
 #include "output/json_ranks.h"
 #include "output/json_writer.h"
 #include "output/report.h"
+#include "output/steps_report.h"
 
 enum {
     SCHEMA = 1
@@ -14,30 +15,10 @@ static const char *or_null(const char *text)
     return *text ? text : NULL;
 }
 
-static void put_known(struct json_writer *json, const char *key, bool known, uint64_t number)
-{
-    if (known)
-        json_put_number(json, key, number);
-    else
-        json_put_text(json, key, NULL);
-}
-
 static void put_work(struct json_writer *json, struct work work)
 {
     json_put_number(json, "gpu_ops", work.gpu_ops);
     json_put_number(json, "time_ns", work.time_ns);
-}
-
-static void put_source(struct json_writer *json, const char *key, const struct source *source)
-{
-    if (!source) {
-        json_put_text(json, key, NULL);
-        return;
-    }
-    json_begin_object(json, key);
-    json_put_text(json, "file", source->file);
-    json_put_number(json, "line", source->line);
-    json_end_object(json);
 }
 
 static void put_run(struct json_writer *json, const char *key, const struct run *run)
@@ -91,7 +72,7 @@ static void put_loss(struct json_writer *json, const struct totals *totals)
             json_put_text(json, "file", damage->file);
             json_put_number(json, "offset", damage->offset);
             json_put_number(json, "bytes", damage->size);
-            put_known(json, "records", damage->cause, damage->records);
+            json_put_known(json, "records", damage->cause, damage->records);
             json_put_text(json, "cause", damage->cause);
             json_end_object(json);
         }
@@ -128,12 +109,13 @@ static void put_machine(struct json_writer *json, const struct process *process)
     json_end_array(json);
 }
 
-static void put_process(struct json_writer *json, const struct process_total *row)
+static void put_process(struct json_writer *json, const struct totals *totals,
+                        const struct process_total *row)
 {
     const struct process *process = row->process;
     json_begin_object(json, NULL);
     json_put_number(json, "pid", process->pid);
-    put_known(json, "rank", process->has_rank, process->rank);
+    json_put_known(json, "rank", process->has_rank, process->rank);
     json_put_text(json, "host", or_null(process->host));
     json_put_text(json, "end", process_end_name(process->end));
     json_put_text(json, "level", (const char *[])LEVEL_NAMES[process->level]);
@@ -147,6 +129,7 @@ static void put_process(struct json_writer *json, const struct process_total *ro
     json_put_texts(json, "command", process->command.items, process->command.count);
     json_put_texts(json, "environment", process->environment.items, process->environment.count);
     put_machine(json, process);
+    steps_write_json(json, totals, row->steps);
     json_end_object(json);
 }
 
@@ -191,7 +174,7 @@ static void put_graph(struct json_writer *json, const struct graph_total *row)
     json_begin_object(json, NULL);
     json_put_text(json, "api", row->site->api);
     json_put_text(json, "operator", origin->operator_path ? origin->operator_path->name : NULL);
-    put_source(json, "source", origin->source);
+    json_put_source(json, "source", origin->source);
     json_put_text(json, "capture_mode", row->captures ? capture_mode_name(row->mode) : NULL);
     json_put_number(json, "captures", row->captures);
     json_put_number(json, "invalidated_captures", row->invalidated);
@@ -199,9 +182,9 @@ static void put_graph(struct json_writer *json, const struct graph_total *row)
     json_put_number(json, "capture_streams", row->streams);
     json_put_number(json, "captured_launches", row->captured_launches);
     json_put_number(json, "capture_ns", row->capture_ns);
-    put_known(json, "nodes", row->nodes || row->captures, row->nodes);
+    json_put_known(json, "nodes", row->nodes || row->captures, row->nodes);
     json_put_number(json, "instantiate_ns", row->instantiate_ns);
-    put_known(json, "eager_launches", row->captures, row->eager_launches);
+    json_put_known(json, "eager_launches", row->captures, row->eager_launches);
     char share[32] = "null";
     if (graph_replayed_share(row) >= 0)
         snprintf(share, sizeof share, "%.4f", graph_replayed_share(row));
@@ -249,7 +232,7 @@ static void put_problem(struct json_writer *json, const struct cudnn_problem *pr
 static void put_estimate(struct json_writer *json, const char *key, double number)
 {
     bool known = number > 0 && number < (double)INT64_MAX;
-    put_known(json, key, known, known ? (uint64_t)number : 0);
+    json_put_known(json, key, known, known ? (uint64_t)number : 0);
 }
 
 static void put_trials(struct json_writer *json, uint64_t calls, struct work work)
@@ -267,14 +250,14 @@ static void put_plan(struct json_writer *json, struct pool *pool, const struct c
     json_begin_object(json, NULL);
     json_put_text(json, "api", legacy ? "legacy" : "backend");
     put_problem(json, &row->choice->problem);
-    put_known(json, "engine", !legacy && plan->choice >= 0, plan->choice);
-    put_known(json, "algorithm", legacy && plan->choice >= 0, plan->choice);
+    json_put_known(json, "engine", !legacy && plan->choice >= 0, plan->choice);
+    json_put_known(json, "algorithm", legacy && plan->choice >= 0, plan->choice);
     json_put_text(json, "choice", describe_cudnn_engine(pool, row->choice));
     json_begin_object(json, "knobs");
     for (size_t i = 0; i < plan->knob_count; i++)
         json_put_signed(json, describe_knob(pool, plan->knobs[i].type), plan->knobs[i].value);
     json_end_object(json);
-    put_known(json, "workspace_bytes", plan->workspace_bytes >= 0, plan->workspace_bytes);
+    json_put_known(json, "workspace_bytes", plan->workspace_bytes >= 0, plan->workspace_bytes);
     put_notes(json, "numerical_notes",
               describe_notes(pool, plan->numerical_notes, cudnn_numerical_note_name));
     put_notes(json, "behavior_notes",
@@ -300,60 +283,11 @@ static void put_problem_total(struct json_writer *json, const struct totals *tot
     json_end_array(json);
     json_begin_array(json, "sources");
     VEC_EACH(source, &row->sources)
-        put_source(json, NULL, *source);
+        json_put_source(json, NULL, *source);
     json_end_array(json);
     json_put_number(json, "calls", row->calls);
     put_work(json, row->work);
     put_trials(json, row->trial_calls, row->trial_work);
-    json_end_object(json);
-}
-
-static void put_stack(struct json_writer *json, struct pool *pool, const struct context *context)
-{
-    json_begin_array(json, "python_stack");
-    for (size_t i = 0; context->python && i < context->python->count; i++) {
-        const struct python_frame *frame = context->python->frames[i];
-        json_begin_object(json, NULL);
-        json_put_text(json, "function", frame->function);
-        json_put_text(json, "file", frame->file);
-        json_put_number(json, "line", frame->line);
-        json_end_object(json);
-    }
-    json_end_array(json);
-    json_begin_array(json, "native_stack");
-    for (size_t i = 0; context->native && i < context->native->count; i++) {
-        const struct native_frame *frame = context->native->frames[i];
-        json_begin_object(json, NULL);
-        json_put_text(json, "function", or_null(demangle_function_name(pool, frame->symbol)));
-        json_put_text(json, "module", frame->module);
-        json_put_number(json, "address", frame->address);
-        json_end_object(json);
-    }
-    json_end_array(json);
-}
-
-static void put_finding(struct json_writer *json, struct pool *pool, const struct finding *finding)
-{
-    json_begin_object(json, NULL);
-    json_put_text(json, "id", finding->id);
-    json_put_text(json, "severity", severity_name(finding->severity));
-    json_put_text(json, "message", finding->message);
-    json_put_text(json, "advice", finding->advice);
-    put_known(json, "time_ns", finding->time_ns, finding->time_ns);
-    json_begin_array(json, "sources");
-    for (size_t i = 0; i < FINDING_MAX_SOURCES; i++)
-        if (finding->sources[i])
-            put_source(json, NULL, finding->sources[i]);
-    json_end_array(json);
-    json_begin_array(json, "evidence");
-    for (size_t i = 0; i < finding->evidence_count; i++) {
-        json_begin_object(json, NULL);
-        json_put_text(json, "text", finding->evidence[i].text);
-        put_source(json, "source", finding->evidence[i].source);
-        json_end_object(json);
-    }
-    json_end_array(json);
-    put_stack(json, pool, &finding->stack);
     json_end_object(json);
 }
 
@@ -371,13 +305,13 @@ void report_write_json(const struct analysis *analysis, FILE *out)
 
     json_begin_array(json, "findings");
     VEC_EACH(finding, &analysis->findings)
-        put_finding(json, totals->pool, finding);
+        json_put_finding(json, totals->pool, finding);
     json_end_array(json);
     put_accounting(json, totals);
     put_loss(json, totals);
     json_begin_array(json, "processes");
     VEC_EACH(row, &totals->processes)
-        put_process(json, row);
+        put_process(json, totals, row);
     json_end_array(json);
 
     put_time_tables(json, totals);

@@ -147,3 +147,11 @@ void json_put_raw(struct json_writer *json, const char *key, const char *value)
     begin_value(json, key);
     fputs_unlocked(value, json->out);
 }
+
+void json_put_known(struct json_writer *json, const char *key, bool known, uint64_t number)
+{
+    if (known)
+        json_put_number(json, key, number);
+    else
+        json_put_text(json, key, NULL);
+}

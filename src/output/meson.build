@@ -1,9 +1,13 @@
 output_sources = files(
   'describe.c',
+  'diff_json.c',
+  'diff_text.c',
+  'json_findings.c',
   'json_ranks.c',
   'json_report.c',
   'json_writer.c',
   'output_file.c',
+  'steps_report.c',
   'terminal.c',
   'text_findings.c',
   'text_ranks.c',

@@ -117,3 +117,12 @@ void terminal_line_wrapped(struct terminal *terminal, unsigned indent, const cha
     }
     terminal_end_line(terminal);
 }
+
+void terminal_field(struct terminal *terminal, const char *label, struct bytes *text)
+{
+    if (text->size) {
+        terminal_printf(terminal, BOLD, "%-*s", FIELD_LABEL_WIDTH, label);
+        terminal_line_wrapped(terminal, FIELD_LABEL_WIDTH, (const char *)text->data);
+    }
+    bytes_finish(text);
+}

@@ -89,7 +89,7 @@ static void write_stack(struct terminal *terminal, const struct totals *totals,
     VEC_FINISH(&texts);
 }
 
-static void write_finding(struct terminal *terminal, const struct totals *totals,
+void text_finding_write(struct terminal *terminal, const struct totals *totals,
                           const struct finding *finding)
 {
     static const enum emphasis colours[] = {RED, YELLOW, BOLD};
@@ -108,7 +108,7 @@ void text_findings_write(struct terminal *terminal, const struct analysis *analy
     size_t shown = terminal->style.all_rows || count <= TOP_FINDINGS ? count : TOP_FINDINGS;
     for (size_t i = 0; i < shown; i++) {
         const struct finding *finding = &analysis->findings.items[i];
-        write_finding(terminal, &analysis->totals, finding);
+        text_finding_write(terminal, &analysis->totals, finding);
         if (finding->evidence_count && i + 1 < count)
             terminal_end_line(terminal);
     }

@@ -2,37 +2,19 @@
 #include "base/bytes.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "output/steps_report.h"
 #include "output/text_findings.h"
 #include "output/text_ranks.h"
 #include "output/text_tables.h"
 
 enum {
-    LABEL_WIDTH = 11,
+
     TOP_RUNS = 3
 };
 
 static const char *plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
-}
-
-static void write_field(struct terminal *terminal, const char *label, struct bytes *text)
-{
-    if (text->size) {
-        terminal_printf(terminal, BOLD, "%-*s", LABEL_WIDTH, label);
-        terminal_line_wrapped(terminal, LABEL_WIDTH, (const char *)text->data);
-    }
-    bytes_finish(text);
-}
-
-/* The process that did the most speaks for the job, and not the launcher that started it. */
-static const struct process *main_process(const struct totals *totals)
-{
-    const struct process_total *busiest = totals->processes.items;
-    VEC_EACH(row, &totals->processes)
-        if (row->launch_calls > busiest->launch_calls)
-            busiest = row;
-    return busiest->process;
 }
 
 static void write_run(struct terminal *terminal, const struct trace *trace,
@@ -42,7 +24,7 @@ static void write_run(struct terminal *terminal, const struct trace *trace,
     VEC_EACH(word, &process->command)
         bytes_printf(&text, "%s%s", text.size ? " " : "", text.size ? *word : path_base(*word));
     if (text.size) {
-        terminal_printf(terminal, BOLD, "%-*s", LABEL_WIDTH, "Job");
+        terminal_printf(terminal, BOLD, "%-*s", FIELD_LABEL_WIDTH, "Job");
         terminal_line_cut_at_end(terminal, (const char *)text.data);
     }
     bytes_clear(&text);
@@ -55,7 +37,15 @@ static void write_run(struct terminal *terminal, const struct trace *trace,
     else
         bytes_printf(&text, ", %s%s%s", process_label(process).text, *process->host ? " on " : "",
                      process->host);
-    write_field(terminal, "Run", &text);
+    terminal_field(terminal, "Run", &text);
+
+    if (process->view.end && process->view.start >= run->start_time) {
+        uint64_t end = process->view.end < run->end_time ? process->view.end : run->end_time;
+        bytes_printf(&text, "%s from %s into the run; findings are about all of it",
+                     duration_text(end > process->view.start ? end - process->view.start : 0).text,
+                     duration_text(process->view.start - run->start_time).text);
+        terminal_field(terminal, "Shown", &text);
+    }
 
     size_t others = trace->other_runs.count;
     size_t first = terminal->style.all_rows || others <= TOP_RUNS ? 0 : others - TOP_RUNS;
@@ -66,7 +56,7 @@ static void write_run(struct terminal *terminal, const struct trace *trace,
     }
     if (first)
         bytes_printf(&text, ", and %zu older", first);
-    write_field(terminal, "Other runs", &text);
+    terminal_field(terminal, "Other runs", &text);
 }
 
 static void write_machine(struct terminal *terminal, const struct process *process)
@@ -82,14 +72,14 @@ static void write_machine(struct terminal *terminal, const struct process *proce
     if (*process->driver_cuda_version)
         bytes_printf(&text, "%sdriver for CUDA %s", text.size ? ", " : "",
                      process->driver_cuda_version);
-    write_field(terminal, "Devices", &text);
+    terminal_field(terminal, "Devices", &text);
 
     for (size_t i = 0; i < COUNT_OF(headline); i++)
         VEC_EACH(library, &process->libraries)
             if (text_equal(library->name, headline[i]))
                 bytes_printf(&text, "%s%s %s", text.size ? ", " : "", library->name,
                              library->version);
-    write_field(terminal, "Libraries", &text);
+    terminal_field(terminal, "Libraries", &text);
 }
 
 static void append_accounting(struct bytes *text, const struct totals *totals)
@@ -112,7 +102,7 @@ static void write_accounting(struct terminal *terminal, const struct totals *tot
 {
     struct bytes text = {0};
     append_accounting(&text, totals);
-    write_field(terminal, "GPU", &text);
+    terminal_field(terminal, "GPU", &text);
 
     uint64_t calls = 0, launches = 0;
     VEC_EACH(row, &totals->processes) {
@@ -127,7 +117,7 @@ static void write_accounting(struct terminal *terminal, const struct totals *tot
     bytes_printf(&text, "; %s record%s lost",
                  totals->lost_records ? count_text(totals->lost_records).text : "no",
                  plural(totals->lost_records));
-    write_field(terminal, "Host", &text);
+    terminal_field(terminal, "Host", &text);
 }
 
 static void write_communication(struct terminal *terminal, const struct job *job)
@@ -135,18 +125,20 @@ static void write_communication(struct terminal *terminal, const struct job *job
     struct bytes text = {0};
     if (job->meetings.count)
         bytes_printf(&text, "%s", text_ranks_summary(job));
-    write_field(terminal, "NCCL", &text);
+    terminal_field(terminal, "NCCL", &text);
 }
 
 void report_write_text(const struct analysis *analysis, FILE *out, struct text_style style)
 {
     struct terminal *terminal = &(struct terminal){out, style};
     const struct totals *totals = &analysis->totals;
+    const struct process_total *busiest = totals_busiest_process(totals);
     text_findings_write(terminal, analysis);
-    write_run(terminal, analysis->trace, main_process(totals));
-    write_machine(terminal, main_process(totals));
+    write_run(terminal, analysis->trace, busiest->process);
+    write_machine(terminal, busiest->process);
     write_accounting(terminal, totals);
     write_communication(terminal, &analysis->job);
+    steps_write_text(terminal, totals, busiest->steps);
     text_tables_write(terminal, totals);
     text_ranks_write(terminal, analysis);
 }

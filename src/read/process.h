@@ -48,6 +48,11 @@ struct thread_name {
 
 typedef VEC(const char *) text_list;
 
+/* The part of a process that the user asked for: what began in [start, end). Zeroed, it is all. */
+struct view {
+    uint64_t start, end;
+};
+
 struct trace;
 
 struct process {
@@ -74,6 +79,8 @@ struct process {
     VEC(struct device) devices;
     VEC(struct note) notes;
     VEC(const struct communicator *) communicators;
+
+    struct view view;
 
     /* These are complete only once the events have been read. */
     bool rotated;          /* the disk cap has deleted its oldest events */

@@ -10,6 +10,7 @@ scenarios = {
   'ranks': {'link_args': ['-lnccl']},
   'runtime_calls': {},
   'runtime_calls_ptsz': {'source': 'runtime_calls.c', 'c_args': ['-DCUDA_API_PER_THREAD_DEFAULT_STREAM']},
+  'steps': {},
   'threads': {},
 }
 

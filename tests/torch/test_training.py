@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import PYTHON, SIMGPU, nanoseconds, record, run
+from support import PYTHON, ROOT, SIMGPU, nanoseconds, record, run
 from support.ledger import assert_all_linked, paired_with_ledger
 
 JOBS = Path(__file__).with_name("jobs")
@@ -113,3 +113,30 @@ def test_torch_profiler_sees_what_it_would_without_us(tmp_path):
     true_starts = {entry["correlation"]: entry["start_ns"] for entry in recording.ledger}
     for op in recording.gpu_ops:
         assert abs(base + nanoseconds(op["ts"]) - true_starts[op["args"]["correlation"]]) < 100_000
+
+
+def steps_of(recording):
+    return recording.report["processes"][0]["steps"]
+
+
+def test_steps_and_blocking_lines_of_the_example(tmp_path):
+    example = ROOT / "examples/train.py"
+    recording = record(tmp_path, PYTHON, example)
+    steps = steps_of(recording)
+    assert (steps["method"], steps["count"]) == ("optimizer", 30)
+    assert 1 <= steps["warm_up_count"] <= 15
+    lines = example.read_text().splitlines()
+    blocking = {
+        lines[finding["sources"][0]["line"] - 1].strip(): finding["message"].split(" makes")[0]
+        for finding in recording.findings("sync-in-step")
+    }
+    assert blocking == {
+        "losses.append(loss.item())": "reading a tensor's value (.item())",
+        "batch = images.cuda()": "a blocking copy between host and GPU",
+    }
+
+
+def test_replays_of_a_captured_optimizer_are_steps(training):
+    # Three each for the two eager jobs, then one to warm up, the capture and ten replays.
+    assert (steps_of(training)["method"], steps_of(training)["count"]) == ("optimizer", 18)
+    assert training.findings("sync-in-step") == []

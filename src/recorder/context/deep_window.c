@@ -9,9 +9,6 @@
 #include "recorder/clock.h"
 #include "recorder/settings.h"
 
-#define PROFILER_STEP "ProfilerStep#"
-#define OPTIMIZER_STEP "Optimizer.step#"
-
 /* The lock covers all but `open`. A forked child never gets here, as it does not record. */
 static struct {
     pthread_mutex_t lock;
@@ -55,11 +52,11 @@ void deep_window_start(void (*set_open)(bool open))
 
 void deep_window_range_begins(const char *name)
 {
-    if (!counts_steps() || !text_starts_with(name, PROFILER_STEP))
+    if (!counts_steps() || !text_starts_with(name, PROFILER_STEP_PREFIX))
         return;
     pthread_mutex_lock(&window.lock);
     window.profiler_counts = true;
-    move_to(strtoull(name + strlen(PROFILER_STEP), NULL, 10));
+    move_to(strtoull(name + strlen(PROFILER_STEP_PREFIX), NULL, 10));
     pthread_mutex_unlock(&window.lock);
 }
 
@@ -68,11 +65,11 @@ void deep_window_range_ended(const char *name)
     if (!counts_steps())
         return;
     pthread_mutex_lock(&window.lock);
-    if (text_starts_with(name, PROFILER_STEP)) {
-        window.step = strtoull(name + strlen(PROFILER_STEP), NULL, 10) + 1;
+    if (text_starts_with(name, PROFILER_STEP_PREFIX)) {
+        window.step = strtoull(name + strlen(PROFILER_STEP_PREFIX), NULL, 10) + 1;
         window.profiler_counts = false;
         move_to(window.step);
-    } else if (!window.profiler_counts && text_starts_with(name, OPTIMIZER_STEP)) {
+    } else if (!window.profiler_counts && text_starts_with(name, OPTIMIZER_STEP_PREFIX)) {
         if (!window.counted_optimizer)
             window.counted_optimizer = hash_text(name);
         if (window.counted_optimizer == hash_text(name))

@@ -1,0 +1,118 @@
+/* cutrail diff */
+#include <ctype.h>
+
+#include "base/text.h"
+#include "cli/cli.h"
+#include "output/diff_report.h"
+
+struct request {
+    struct text_style style;
+    bool as_json, has_limit;
+    double limit_percent;
+    struct trace_selection selections[SIDE_COUNT];
+};
+
+static double percent_argument(const char *text)
+{
+    char *end;
+    double percent = strtod(text, &end);
+    if (!isdigit((unsigned char)*text) || (*end && !text_equal(end, "%")))
+        exit(complain("--fail-over needs a percentage such as 5, not \"%s\"", text));
+    return percent;
+}
+
+static struct request parse_options(int count, char **arguments)
+{
+    enum { JSON = 256, ALL, FAIL_OVER, BEFORE_RUN, AFTER_RUN };
+    static const struct option options[] = {
+        {"json", no_argument, NULL, JSON},
+        {"all", no_argument, NULL, ALL},
+        {"fail-over", required_argument, NULL, FAIL_OVER},
+        {"before-run", required_argument, NULL, BEFORE_RUN},
+        {"after-run", required_argument, NULL, AFTER_RUN},
+        {"help", no_argument, NULL, 'h'},
+        {0},
+    };
+    struct request request = {style_for_stdout()};
+    for (int option; (option = next_option(&diff_command, count, arguments, ":h", options)) != -1;) {
+        request.as_json |= option == JSON;
+        request.style.all_rows |= option == ALL;
+        request.has_limit |= option == FAIL_OVER;
+        if (option == FAIL_OVER)
+            request.limit_percent = percent_argument(optarg);
+        else if (option == BEFORE_RUN)
+            request.selections[BEFORE].run_number = positive_argument("--before-run", optarg);
+        else if (option == AFTER_RUN)
+            request.selections[AFTER].run_number = positive_argument("--after-run", optarg);
+    }
+    return request;
+}
+
+/* A gate that had nothing to measure must not pass. */
+static int gate(const struct request *request, const struct diff *diff)
+{
+    if (!request->has_limit)
+        return EXIT_SUCCESS;
+    if (diff->runs[BEFORE].time_ns <= 0 || diff->runs[AFTER].time_ns <= 0)
+        return complain("--fail-over cannot judge a run that has neither steps nor GPU times");
+    if (!diff->time_changed || diff_percent(diff) <= request->limit_percent)
+        return EXIT_SUCCESS;
+    complain("%.1f%% slower, which is over the limit of %g%%", diff_percent(diff), request->limit_percent);
+    return EXIT_CONDITION_HELD;
+}
+
+static int compare(const struct request *request, struct trace *traces[SIDE_COUNT])
+{
+    struct analysis before, after;
+    struct diff diff;
+    analysis_init(&before, traces[BEFORE]);
+    analysis_init(&after, traces[AFTER]);
+    diff_init(&diff, &before, &after);
+    if (request->as_json)
+        diff_write_json(&diff, stdout);
+    else
+        diff_write_text(&diff, stdout, request->style);
+    fflush(stdout);
+    int status = gate(request, &diff);
+    diff_finish(&diff);
+    analysis_finish(&before);
+    analysis_finish(&after);
+    return status;
+}
+
+static struct trace *open_side(const char *path, struct trace_selection selection, const char *option)
+{
+    struct trace *trace = open_paths(&path, 1, selection);
+    if (trace && trace->other_runs.count && !selection.run_number)
+        complain("%s holds %zu runs; taking the newest, and %s picks another", path, trace->run.number, option);
+    return trace;
+}
+
+static int diff(int count, char **arguments)
+{
+    struct request request = parse_options(count, arguments);
+    if (count - optind != SIDE_COUNT)
+        return complain("diff needs two paths, before and after; see cutrail diff --help");
+    struct trace *traces[SIDE_COUNT] = {open_side(arguments[optind], request.selections[BEFORE], "--before-run")};
+    if (traces[BEFORE])
+        traces[AFTER] = open_side(arguments[optind + 1], request.selections[AFTER], "--after-run");
+    int status = traces[AFTER] ? compare(&request, traces) : EXIT_UNUSABLE;
+    trace_close(traces[BEFORE]);
+    trace_close(traces[AFTER]);
+    return status;
+}
+
+const struct command diff_command = {
+    "diff",
+    "say why the step time changed between two runs",
+    "Usage: cutrail diff BEFORE AFTER [OPTION...]\n\n"
+    "Compares two recordings or torch.profiler traces by their steady steps.\n\n"
+    "  --json               write everything as JSON\n"
+    "  --all                show every change\n"
+    "  --fail-over PERCENT  exit with status 1 if a step got slower by more than this\n"
+    "  --before-run N       take this run, and not the newest, from BEFORE\n"
+    "  --after-run N        the same for AFTER\n\n"
+    "Example:\n"
+    "  cutrail diff main-run/ branch-run/ --fail-over 5\n",
+    diff,
+};

@@ -1,0 +1,36 @@
+/* The options that choose which part of the input a subcommand reads. */
+#pragma once
+
+#include "cli/cli.h"
+#include "steps/view.h"
+
+struct selection {
+    struct trace_selection trace;
+    bool by_steps, by_time;
+    struct wanted_range steps, time;
+};
+
+enum {
+    OPTION_RUN = 512,
+    OPTION_STEPS,
+    OPTION_TIME
+};
+
+#define SELECTION_OPTIONS                                 \
+    {"run", required_argument, NULL, OPTION_RUN},         \
+        {"steps", required_argument, NULL, OPTION_STEPS}, \
+    {                                                     \
+        "time", required_argument, NULL, OPTION_TIME      \
+    }
+
+#define SELECTION_HELP                                                                     \
+    "  --run N           take this run, and not the newest, when the paths hold several\n" \
+    "  --steps A:B       only steps A to B, both included; either may be left out\n"       \
+    "  --time A:B        only what was launched from A to B seconds into the run\n"
+
+/* Takes one of those options and ignores any other. Exits with a message if its value is bad. */
+void selection_take(struct selection *selection, int option, const char *value);
+
+/* Opens the paths that follow the options, and narrows the trace. NULL after complaining. */
+struct trace *open_selection(const struct command *command, int count, char **arguments,
+                             const struct selection *selection);

@@ -1,0 +1,273 @@
+#include "findings/diff/diff.h"
+
+#include <math.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+
+/* Noise is whatever fails any of these. */
+static const double MIN_STANDARD_ERRORS = 4, MIN_LINE_CHANGE = 0.10, MIN_SHARE_OF_STEP = 0.005;
+static const double MIN_STEP_CHANGE = 0.03, MIN_HOST_CHANGE = 0.10;
+static const uint64_t MIN_STEPS_FOR_HOST_CHANGE = 5;
+
+static int by_value(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static uint64_t whole_time(const struct step *step)
+{
+    return step->time_ns;
+}
+
+static uint64_t busy_time(const struct step *step)
+{
+    return step->gpu_ops ? step->time_ns - step->parts[PART_IDLE] : 0;
+}
+
+static uint64_t idle_time(const struct step *step)
+{
+    return step->time_ns - busy_time(step);
+}
+
+struct spread {
+    double low, median, high;
+};
+
+/* `tail` is the percentage of steps that is left out at each end. */
+static struct spread spread_of(const struct steps *steps, uint64_t (*measure)(const struct step *), size_t tail)
+{
+    size_t count = steps->sample.count, skipped = count * tail / 100;
+    uint64_t *values = memory_zeroed(count * sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = measure(&steps->sample.items[i]);
+    vec_sort(values, count, sizeof *values, by_value);
+    struct spread spread = {(double)values[skipped], (double)values[(count - 1) / 2], (double)values[count - 1 - skipped]};
+    free(values);
+    return spread;
+}
+
+/* Whether the two runs' steps do not overlap in this measure, and differ by this much of a step. */
+static bool differ(const struct diff *diff, uint64_t (*measure)(const struct step *), size_t tail, double least)
+{
+    struct spread a = spread_of(diff->runs[BEFORE].process->steps, measure, tail);
+    struct spread b = spread_of(diff->runs[AFTER].process->steps, measure, tail);
+    return (b.low > a.high || a.low > b.high) && fabs(b.median - a.median) >= least * diff->runs[BEFORE].time_ns;
+}
+
+/* The host varies far more from run to run than the GPU does, so it has to show more. */
+static bool idle_changed(const struct diff *diff)
+{
+    return diff->per_step && diff->runs[BEFORE].process->steps->steady_count >= MIN_STEPS_FOR_HOST_CHANGE &&
+           diff->runs[AFTER].process->steps->steady_count >= MIN_STEPS_FOR_HOST_CHANGE &&
+           differ(diff, idle_time, 10, MIN_HOST_CHANGE);
+}
+
+static bool time_changed(const struct diff *diff)
+{
+    if (!diff->per_step)
+        return fabs(diff_percent(diff)) >= 100 * MIN_LINE_CHANGE;
+    return differ(diff, whole_time, 25, MIN_STEP_CHANGE) && (differ(diff, busy_time, 25, MIN_STEP_CHANGE) || idle_changed(diff));
+}
+
+double diff_percent(const struct diff *diff)
+{
+    double before = diff->runs[BEFORE].time_ns;
+    return before > 0 ? 100 * (diff->runs[AFTER].time_ns - before) / before : 0;
+}
+
+static void measure(struct run_measure *run, bool per_step)
+{
+    const struct steps *steps = run->process->steps;
+    run->time_ns = (double)(per_step ? steps->p50_ns : run->process->work.time_ns);
+    for (size_t part = 0; per_step && part < PART_COUNT; part++)
+        run->parts[part] = (double)steps->typical.parts[part];
+    run->lines = lines_of(steps, per_step);
+}
+
+static const char *innermost_operator(const struct step_work *work)
+{
+    return work->attribution.operator_path ? work->attribution.operator_path->name : "";
+}
+
+static const char *kernel_name(const struct step_work *work)
+{
+    return work->name;
+}
+
+/* The name of the largest work of `line` that has no namesake in `other`. */
+static const char *largest_only_in(const struct line *line, const struct line *other,
+                                   const char *(*name_of)(const struct step_work *))
+{
+    VEC_EACH(member, &line->work) {
+        bool shared = false;
+        VEC_EACH(candidate, &other->work)
+            shared |= text_equal(name_of(member->work), name_of(candidate->work));
+        if (!shared)
+            return name_of(member->work);
+    }
+    return NULL;
+}
+
+static bool find_replacement(const struct line_change *change, const char *(*name_of)(const struct step_work *),
+                             const char *names[SIDE_COUNT])
+{
+    const char *old_name = largest_only_in(change->lines[BEFORE], change->lines[AFTER], name_of);
+    const char *new_name = largest_only_in(change->lines[AFTER], change->lines[BEFORE], name_of);
+    if (!old_name || !new_name)
+        return false;
+    names[BEFORE] = old_name;
+    names[AFTER] = new_name;
+    return true;
+}
+
+/* The choice that took the most time for a problem, and all the time that the problem took. */
+static const struct cudnn_choice *choice_for(const struct line *line, uint64_t problem, double *time_ns)
+{
+    const struct cudnn_choice *choice = NULL;
+    *time_ns = 0;
+    VEC_EACH(member, &line->work) {
+        if (problem_hash(member->work->attribution.cudnn) == problem) {
+            choice = choice ? choice : member->work->attribution.cudnn;
+            *time_ns += member->time_ns;
+        }
+    }
+    return choice;
+}
+
+static bool is_same_choice(const struct plan *a, const struct plan *b)
+{
+    return a->kind == b->kind && a->choice == b->choice && a->knob_count == b->knob_count &&
+           (!a->knob_count || memcmp(a->knobs, b->knobs, a->knob_count * sizeof *a->knobs) == 0);
+}
+
+static void find_engine_changes(struct line_change *change)
+{
+    struct map seen = {0};
+    VEC_EACH(member, &change->lines[AFTER]->work) {
+        const struct cudnn_choice *choice = member->work->attribution.cudnn;
+        uint64_t problem = problem_hash(choice);
+        if (!choice || !*choice->problem.operation || map_get(&seen, problem))
+            continue;
+        map_put(&seen, problem, true);
+        struct engine_change engines;
+        for (enum side side = BEFORE; side < SIDE_COUNT; side++)
+            engines.choices[side] = choice_for(change->lines[side], problem, &engines.time_ns[side]);
+        if (engines.choices[BEFORE] && !is_same_choice(engines.choices[BEFORE]->plan, choice->plan))
+            VEC_PUSH(&change->engines, engines);
+    }
+    map_finish(&seen);
+}
+
+static int is_mostly_replayed(const struct line *line)
+{
+    return line->replayed_ops * 2 > line->gpu_ops;
+}
+
+/* Whether the line does its work in another way, whatever that did to its time. */
+static bool find_causes(struct line_change *change)
+{
+    change->replay = is_mostly_replayed(change->lines[AFTER]) - is_mostly_replayed(change->lines[BEFORE]);
+    find_engine_changes(change);
+    if (!find_replacement(change, innermost_operator, change->implementations) && !change->engines.count)
+        find_replacement(change, kernel_name, change->kernels);
+    return change->replay || change->engines.count || change->implementations[AFTER];
+}
+
+static double gpu_time(const struct run_measure *run)
+{
+    double total = 0;
+    VEC_EACH(line, &run->lines)
+        total += line->time_ns;
+    return total;
+}
+
+struct floors {
+    double gpu_ns, idle_ns;
+};
+
+static void compare_lines(struct diff *diff, const struct line *before, const struct line *after, struct floors floors)
+{
+    static const struct line absent;
+    const struct line *a = before ? before : &absent, *b = after ? after : &absent;
+    struct line_change change = {{before, after}, b->time_ns - a->time_ns};
+    if (fabs(b->idle_ns - a->idle_ns) >= floors.idle_ns)
+        change.idle_change_ns = b->idle_ns - a->idle_ns;
+    double size = fabs(change.gpu_change_ns);
+    bool timed = size >= floors.gpu_ns && size >= MIN_LINE_CHANGE * a->time_ns &&
+                 size > MIN_STANDARD_ERRORS * sqrt(a->variance + b->variance);
+    if ((before && after && find_causes(&change)) || timed || change.idle_change_ns != 0)
+        VEC_PUSH(&diff->changes, change);
+}
+
+static int by_size(const void *left, const void *right)
+{
+    const struct line_change *a = left, *b = right;
+    return COMPARE(fabs(b->gpu_change_ns) + fabs(b->idle_change_ns), fabs(a->gpu_change_ns) + fabs(a->idle_change_ns));
+}
+
+static void find_changes(struct diff *diff)
+{
+    struct run_measure *before = &diff->runs[BEFORE], *after = &diff->runs[AFTER];
+    /* A run without GPU records would make all the other's work look new. */
+    if (!before->lines.count || !after->lines.count)
+        return;
+    double idle_change = fabs(after->parts[PART_IDLE] - before->parts[PART_IDLE]);
+    struct floors floors = {MIN_SHARE_OF_STEP * gpu_time(before), idle_changed(diff) ? idle_change / 4 : INFINITY};
+    lines_pair(&before->lines, &after->lines);
+    VEC_EACH(line, &after->lines)
+        compare_lines(diff, line->partner, line, floors);
+    VEC_EACH(line, &before->lines)
+        if (!line->partner)
+            compare_lines(diff, line, NULL, floors);
+    VEC_SORT(&diff->changes, by_size);
+}
+
+static bool is_same_finding(const struct finding *a, const struct finding *b, bool on_same_line)
+{
+    const struct source *at = a->sources[0], *other = b->sources[0];
+    return text_equal(a->id, b->id) && (!on_same_line || (at && other && at->line == other->line));
+}
+
+/* Each old finding cancels one new one with its ID, one on the same line for choice. */
+static void find_new_findings(struct diff *diff)
+{
+    const finding_list *old = &diff->runs[BEFORE].analysis->findings, *new = &diff->runs[AFTER].analysis->findings;
+    struct map cancelled = {0};
+    for (int on_same_line = 1; on_same_line >= 0; on_same_line--)
+        VEC_EACH(a, old)
+            VEC_EACH(b, new)
+                if (!map_get(&cancelled, (uintptr_t)a) && !map_get(&cancelled, (uintptr_t)b) &&
+                    is_same_finding(a, b, on_same_line)) {
+                    map_put(&cancelled, (uintptr_t)a, true);
+                    map_put(&cancelled, (uintptr_t)b, true);
+                }
+    VEC_EACH(finding, new)
+        if (!map_get(&cancelled, (uintptr_t)finding))
+            VEC_PUSH(&diff->new_findings, finding);
+    map_finish(&cancelled);
+}
+
+void diff_init(struct diff *diff, const struct analysis *before, const struct analysis *after)
+{
+    *diff = (struct diff){.runs = {{before, totals_busiest_process(&before->totals)},
+                                   {after, totals_busiest_process(&after->totals)}}};
+    diff->per_step = diff->runs[BEFORE].process->steps->steady_count && diff->runs[AFTER].process->steps->steady_count;
+    measure(&diff->runs[BEFORE], diff->per_step);
+    measure(&diff->runs[AFTER], diff->per_step);
+    diff->time_changed = time_changed(diff);
+    find_changes(diff);
+    diff_find_settings(diff);
+    find_new_findings(diff);
+}
+
+void diff_finish(struct diff *diff)
+{
+    VEC_EACH(change, &diff->changes)
+        VEC_FINISH(&change->engines);
+    VEC_FINISH(&diff->changes);
+    VEC_FINISH(&diff->settings);
+    VEC_FINISH(&diff->new_findings);
+    lines_finish(&diff->runs[BEFORE].lines);
+    lines_finish(&diff->runs[AFTER].lines);
+}

@@ -1,0 +1,8 @@
+/* Findings and source lines, as every JSON output spells them. */
+#pragma once
+
+#include "findings/finding.h"
+#include "output/json_writer.h"
+
+void json_put_source(struct json_writer *json, const char *key, const struct source *source);
+void json_put_finding(struct json_writer *json, struct pool *pool, const struct finding *finding);

@@ -1,0 +1,10 @@
+/* The steps of a process, in the text and JSON reports. */
+#pragma once
+
+#include "output/json_writer.h"
+#include "output/terminal.h"
+
+void steps_write_text(struct terminal *terminal, const struct totals *totals,
+                      const struct steps *steps);
+void steps_write_json(struct json_writer *json, const struct totals *totals,
+                      const struct steps *steps);

@@ -1,0 +1,125 @@
+#include "steps/boundaries.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "steps/pattern.h"
+
+const char *step_method_name(enum step_method method)
+{
+    return (const char *[]){"none", "pattern", "optimizer", "profiler"}[method];
+}
+
+void boundaries_finish(struct boundaries *boundaries)
+{
+    VEC_FINISH(&boundaries->found);
+    VEC_FINISH(&boundaries->launches);
+}
+
+static void end_step(struct boundaries *boundaries, uint64_t time)
+{
+    if (time <= boundaries->open_since)
+        return;
+    /* A step without a launch still takes a number, as it does for the deep window. */
+    if (boundaries->open_since)
+        VEC_PUSH(&boundaries->found,
+                 (struct step_bounds){boundaries->next_number, boundaries->open_since, time});
+    boundaries->next_number++;
+    boundaries->open_since = time;
+}
+
+static void use_ranges(struct boundaries *boundaries, enum step_method method)
+{
+    if (boundaries->method == STEPS_NONE && boundaries->launches.count)
+        boundaries->open_since = boundaries->launches.items[0].time;
+    if (method > boundaries->method)
+        boundaries->method = method;
+    VEC_FINISH(&boundaries->launches);
+}
+
+void boundaries_see_call(struct boundaries *boundaries, const struct linked_call *linked)
+{
+    const struct call *call = &linked->call;
+    if (call->end > boundaries->last_call_end)
+        boundaries->last_call_end = call->end;
+    if (linked->capture != CAPTURE_NONE || linked->submits)
+        boundaries->capturing =
+            linked->submits || call->kind == CALL_CAPTURE_END ? NULL : linked->graph;
+    if (!linked->submits)
+        return;
+
+    if (boundaries->method <= STEPS_PATTERN) {
+        /* A line is better than an address, since compilers peel and duplicate loops. */
+        const struct attribution *to = &linked->attribution;
+        const void *site[] = {call->api,
+                              call->context.python,
+                              to->source,
+                              to->operator_path,
+                              to->source ? NULL : call->context.native,
+                              linked->graph};
+        VEC_PUSH(&boundaries->launches,
+                 (struct pattern_launch){call->start, hash_bytes(site, sizeof site)});
+    } else if (linked->graph && linked->graph == boundaries->stepping_graph &&
+               boundaries->method == STEPS_OPTIMIZER) {
+        end_step(boundaries, call->end);
+    }
+}
+
+static bool is_in_profiler_step(const struct range *range)
+{
+    while (range && !text_starts_with(range->name, PROFILER_STEP_PREFIX))
+        range = range->parent;
+    return range != NULL;
+}
+
+void boundaries_see_span(struct boundaries *boundaries, const struct span *span)
+{
+    const char *name = span->range->name;
+    if (text_starts_with(name, PROFILER_STEP_PREFIX)) {
+        use_ranges(boundaries, STEPS_PROFILER);
+        /* The optimizer's range ends first, and may have cut this step already. */
+        while (boundaries->found.count &&
+               boundaries->found.items[boundaries->found.count - 1].end > span->start)
+            boundaries->found.count--;
+        boundaries->open_since = span->start;
+        boundaries->next_number = strtoull(name + strlen(PROFILER_STEP_PREFIX), NULL, 10);
+        end_step(boundaries, span->end);
+    } else if (text_starts_with(name, OPTIMIZER_STEP_PREFIX) && !is_in_profiler_step(span->range)) {
+        boundaries->optimizer = boundaries->optimizer ? boundaries->optimizer : name;
+        if (name != boundaries->optimizer)
+            return;
+        use_ranges(boundaries, STEPS_OPTIMIZER);
+        if (boundaries->capturing)
+            boundaries->stepping_graph = boundaries->capturing;
+        end_step(boundaries, span->end);
+    }
+}
+
+static bool has_site(const struct boundaries *boundaries, uint64_t site)
+{
+    VEC_EACH(launch, &boundaries->launches)
+        if (launch->site == site)
+            return true;
+    return false;
+}
+
+void boundaries_settle(struct boundaries *boundaries, bool last)
+{
+    if (boundaries->method > STEPS_PATTERN)
+        return;
+    if (!has_site(boundaries, boundaries->anchor))
+        boundaries->anchor =
+            pattern_find_anchor(boundaries->launches.items, boundaries->launches.count)
+                ?: boundaries->anchor;
+    VEC_EACH(launch, &boundaries->launches) {
+        if (launch->site != boundaries->anchor)
+            continue;
+        boundaries->method = STEPS_PATTERN;
+        if (boundaries->open_since)
+            end_step(boundaries, launch->time);
+        else
+            boundaries->open_since = launch->time;
+    }
+    boundaries->launches.count = 0;
+    if (last && boundaries->method == STEPS_PATTERN)
+        end_step(boundaries, boundaries->last_call_end + 1);
+}

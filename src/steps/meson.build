@@ -1,0 +1,7 @@
+steps_sources = files(
+  'boundaries.c',
+  'pattern.c',
+  'step_tracker.c',
+  'summary.c',
+  'view.c',
+)

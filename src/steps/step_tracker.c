@@ -1,0 +1,357 @@
+#include "steps/step_tracker.h"
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "steps/summary.h"
+
+struct known_work {
+    struct step_work work;
+    enum step_part part;
+    bool pageable;
+};
+
+struct pending_op {
+    uint64_t launch_start, launch_end;
+    uint64_t start, duration;
+    struct known_work *work;
+    struct call_place launch;
+    uint64_t gap_ns; /* how long the GPU had been waiting for its launch */
+    size_t step;
+};
+
+struct pending_wait {
+    uint64_t start, duration;
+    struct call_place place;
+};
+
+struct step_tracker {
+    struct pool *pool;
+    bool follows_view;
+    struct boundaries boundaries;
+    struct summary summary;
+    struct map work; /* by a hash of what identifies it */
+    /* These wait until their step is known and the GPU's records for it have had time to come. */
+    VEC(struct pending_op) ops;
+    VEC(struct pending_wait) waits;
+    size_t events_since_settling;
+    uint64_t horizon; /* the host time at which half of those had come */
+
+    /* The sweep along the GPU's time line. */
+    uint64_t swept_to;
+    uint64_t busy_until[PART_IDLE];
+};
+
+struct step_tracker *step_tracker_create(struct pool *pool, bool follows_view, struct steps *out)
+{
+    struct step_tracker *tracker = memory_zeroed(sizeof *tracker);
+    tracker->pool = pool;
+    tracker->follows_view = follows_view;
+    tracker->summary.steps = out;
+    return tracker;
+}
+
+void step_tracker_destroy(struct step_tracker *tracker)
+{
+    boundaries_finish(&tracker->boundaries);
+    summary_finish(&tracker->summary);
+    map_finish(&tracker->work);
+    VEC_FINISH(&tracker->ops);
+    VEC_FINISH(&tracker->waits);
+    free(tracker);
+}
+
+/* Gives the time up to `time` to `step`, as far as the GPU was busy in it. */
+static void sweep_busy(struct step_tracker *tracker, struct step *step, uint64_t time)
+{
+    for (size_t part = 0; part < PART_IDLE; part++) {
+        uint64_t until = tracker->busy_until[part] < time ? tracker->busy_until[part] : time;
+        if (until > tracker->swept_to) {
+            step->parts[part] += until - tracker->swept_to;
+            tracker->swept_to = until;
+        }
+    }
+}
+
+/* A step's time runs from the end of the last step's GPU work to the end of its own. */
+static void sweep(struct step_tracker *tracker, struct step *steps, struct pending_op *ops,
+                  size_t count)
+{
+    struct step *running = NULL;
+    for (struct pending_op *op = ops; op < ops + count; op++) {
+        struct step *step = &steps[op->step];
+        if (!tracker->swept_to)
+            tracker->swept_to = step->bounds.start < op->start ? step->bounds.start : op->start;
+        sweep_busy(tracker, running ? running : step, op->start);
+        if (op->start > tracker->swept_to) {
+            step->parts[PART_IDLE] += op->start - tracker->swept_to;
+            if (op->launch_end > tracker->swept_to)
+                op->gap_ns = op->start - tracker->swept_to;
+            tracker->swept_to = op->start;
+        }
+        if (op->gap_ns > step->longest_gap_ns) {
+            step->longest_gap_ns = op->gap_ns;
+            step->gap_source = op->launch.source;
+        }
+        if (op->start + op->duration > tracker->busy_until[op->work->part])
+            tracker->busy_until[op->work->part] = op->start + op->duration;
+        step->gpu_ops++;
+        running = step;
+    }
+    if (running)
+        sweep_busy(tracker, running, UINT64_MAX);
+}
+
+/* The index of the step that holds `time`, or `count`. */
+static size_t step_at(const struct step *steps, size_t count, uint64_t time, size_t hint)
+{
+    if (hint < count && steps[hint].bounds.start <= time && time < steps[hint].bounds.end)
+        return hint;
+    size_t low = 0, high = count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (steps[middle].bounds.end <= time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < count && steps[low].bounds.start <= time ? low : count;
+}
+
+static int by_gpu_start(const void *left, const void *right)
+{
+    return COMPARE(((const struct pending_op *)left)->start,
+                   ((const struct pending_op *)right)->start);
+}
+
+/* Moves the operations of these steps to the front, in order, and returns how many they are. */
+static size_t gather_ops(struct step_tracker *tracker, const struct step *steps, size_t count)
+{
+    struct pending_op *ops = tracker->ops.items;
+    size_t gathered = 0, step = 0;
+    bool sorted = true;
+    for (size_t i = 0; i < tracker->ops.count; i++) {
+        ops[i].step = step = step_at(steps, count, ops[i].launch_start, step);
+        if (step == count)
+            continue;
+        struct pending_op op = ops[i];
+        sorted = sorted && (!gathered || ops[gathered - 1].start <= op.start);
+        ops[i] = ops[gathered];
+        ops[gathered++] = op;
+    }
+    if (!sorted)
+        vec_sort(ops, gathered, sizeof *ops, by_gpu_start);
+    return gathered;
+}
+
+static int by_host_start(const void *left, const void *right)
+{
+    return COMPARE(((const struct pending_wait *)left)->start,
+                   ((const struct pending_wait *)right)->start);
+}
+
+static void add_lines(struct step_tracker *tracker, struct step *steps, size_t count,
+                      size_t first_steady, size_t op_count)
+{
+    struct summary *summary = &tracker->summary;
+    for (const struct pending_op *op = tracker->ops.items; op_count--; op++) {
+        if (op->step < first_steady || op->step >= count)
+            continue;
+        struct step *step = &steps[op->step];
+        step_add_work(step, &op->work->work, op->duration);
+        if (op->gap_ns)
+            summary_add_idle(summary, step, op->launch, op->gap_ns);
+    }
+    size_t step = 0;
+    VEC_SORT(&tracker->waits, by_host_start);
+    VEC_EACH(wait, &tracker->waits) {
+        step = step_at(steps, count, wait->start, step);
+        if (step >= first_steady && step < count)
+            summary_add_wait(summary, &steps[step], wait->place, wait->duration);
+    }
+}
+
+/* Removes what was launched before `time`. If a step is so long that this frees too little, its
+ * oldest work goes too, and then counts as idle. */
+static void discard_before(struct step_tracker *tracker, uint64_t time)
+{
+    enum {
+        MAX_KEPT = 8 * EVENTS_PER_SETTLING
+    };
+    size_t kept = 0;
+    for (size_t i = tracker->ops.count > MAX_KEPT ? EVENTS_PER_SETTLING : 0; i < tracker->ops.count;
+         i++)
+        if (tracker->ops.items[i].launch_start >= time)
+            tracker->ops.items[kept++] = tracker->ops.items[i];
+    tracker->ops.count = kept;
+    kept = 0;
+    for (size_t i = tracker->waits.count > MAX_KEPT ? EVENTS_PER_SETTLING : 0;
+         i < tracker->waits.count; i++)
+        if (tracker->waits.items[i].start >= time)
+            tracker->waits.items[kept++] = tracker->waits.items[i];
+    tracker->waits.count = kept;
+}
+
+static void close_steps(struct step_tracker *tracker, size_t count)
+{
+    struct boundaries *boundaries = &tracker->boundaries;
+    struct step *steps = memory_zeroed(count * sizeof *steps);
+    for (size_t i = 0; i < count; i++)
+        steps[i].bounds = boundaries->found.items[i];
+    boundaries->found.count -= count;
+    memmove(boundaries->found.items, boundaries->found.items + count,
+            boundaries->found.count * sizeof *boundaries->found.items);
+
+    size_t op_count = gather_ops(tracker, steps, count);
+    sweep(tracker, steps, tracker->ops.items, op_count);
+    size_t first = 0, end = count;
+    if (tracker->summary.is_excerpt) {
+        const struct view *view = &tracker->summary.process->view;
+        while (first < end && steps[first].bounds.start < view->start)
+            first++;
+        while (first < end && steps[end - 1].bounds.end > view->end)
+            end--;
+    }
+    if (first < end)
+        first += summary_take_warm_up(&tracker->summary, steps + first, end - first);
+    add_lines(tracker, steps, end, first, op_count);
+    for (size_t i = first; i < end; i++)
+        summary_add_step(&tracker->summary, &steps[i]);
+    discard_before(tracker, steps[count - 1].bounds.end);
+    free(steps);
+}
+
+static void settle(struct step_tracker *tracker, bool last)
+{
+    struct boundaries *boundaries = &tracker->boundaries;
+    boundaries_settle(boundaries, last);
+    size_t count = 0;
+    while (count < boundaries->found.count &&
+           (last || boundaries->found.items[count].end <= tracker->horizon))
+        count++;
+    if (count)
+        close_steps(tracker, count);
+    else
+        discard_before(tracker, boundaries->method == STEPS_NONE ? tracker->horizon : 0);
+    tracker->events_since_settling = 0;
+}
+
+static void count_event(struct step_tracker *tracker)
+{
+    if (++tracker->events_since_settling == EVENTS_PER_SETTLING / 2)
+        tracker->horizon = tracker->boundaries.last_call_end;
+    else if (tracker->events_since_settling == EVENTS_PER_SETTLING)
+        settle(tracker, false);
+}
+
+static struct call_place place_of(const struct linked_call *call)
+{
+    return (struct call_place){call->attribution.source, call->attribution.operator_path,
+                               call->call.api};
+}
+
+static void add_wait(struct step_tracker *tracker, const struct linked_call *linked)
+{
+    const struct call *call = &linked->call;
+    VEC_PUSH(&tracker->waits,
+             (struct pending_wait){call->start, call->end - call->start, place_of(linked)});
+}
+
+static bool is_blocking_copy(const struct call *call)
+{
+    return call->kind == CALL_COPY && !strstr(call->api, "Async");
+}
+
+static void on_call(void *self, const struct linked_call *linked)
+{
+    struct step_tracker *tracker = self;
+    enum call_kind kind = linked->call.kind;
+    boundaries_see_call(&tracker->boundaries, linked);
+    if (!linked->call.result && !linked->call.unfinished &&
+        (kind == CALL_STREAM_SYNC || kind == CALL_DEVICE_SYNC || kind == CALL_EVENT_SYNC))
+        add_wait(tracker, linked);
+    count_event(tracker);
+}
+
+static struct known_work *work_of(struct step_tracker *tracker, const struct linked_op *linked)
+{
+    const struct gpu_op *op = linked->op;
+    const struct attribution *to = &linked->attribution;
+    uint64_t key = hash_mix(hash_mix((uintptr_t)op->name + (op->graph != 0),
+                                     (uintptr_t)to->source << 16 ^ (uintptr_t)to->cudnn),
+                            (uintptr_t)to->operator_path);
+    struct known_work *known = map_get_pointer(&tracker->work, key);
+    if (!known) {
+        known = pool_allocate(tracker->pool, sizeof *known);
+        known->work = (struct step_work){op->name, *to, op->graph != 0};
+        bool moves_bytes = op->kind == GPU_COPY || op->kind == GPU_FILL;
+        known->part = moves_bytes                ? PART_COPY
+                      : strstr(op->name, "nccl") ? PART_COMMUNICATION
+                                                 : PART_COMPUTE;
+        known->pageable = op->kind == GPU_COPY && strstr(op->name, "Pageable");
+        map_put_pointer(&tracker->work, key, known);
+        VEC_PUSH(&tracker->summary.steps->work, &known->work);
+    }
+    return known;
+}
+
+static void on_gpu_op(void *self, const struct linked_op *linked)
+{
+    struct step_tracker *tracker = self;
+    const struct gpu_op *op = linked->op;
+    const struct linked_call *launch = linked->launch;
+    count_event(tracker);
+    if (!op->start)
+        return;
+    struct known_work *work = work_of(tracker, linked);
+    work->work.total_ops++;
+    work->work.total_ns += op->duration;
+    if (!launch) {
+        /* It still keeps the GPU busy, in the step during which it ran. */
+        VEC_PUSH(&tracker->ops, (struct pending_op){op->start, 0, op->start, op->duration, work});
+        return;
+    }
+    VEC_PUSH(&tracker->ops, (struct pending_op){launch->call.start, launch->call.end, op->start,
+                                                op->duration, work, place_of(launch)});
+    /* Only the GPU's record says that a copy used pageable memory, which makes even an Async one
+     * block. */
+    if (work->part == PART_COPY && !op->graph &&
+        (work->pageable || (is_blocking_copy(&launch->call) && !strstr(op->name, "DtoD"))))
+        add_wait(tracker, launch);
+}
+
+static void on_span(void *self, const struct span *span)
+{
+    struct step_tracker *tracker = self;
+    boundaries_see_span(&tracker->boundaries, span);
+    count_event(tracker);
+}
+
+static void on_begin_process(void *self, const struct process *process)
+{
+    struct step_tracker *tracker = self;
+    tracker->summary.is_excerpt = tracker->follows_view && process->view.end;
+    tracker->summary.process = process;
+}
+
+static void on_end_process(void *self, const struct process *process)
+{
+    (void)process;
+    struct step_tracker *tracker = self;
+    settle(tracker, true);
+    summary_conclude(&tracker->summary, tracker->boundaries.method);
+}
+
+struct link_sink step_tracker_sink(struct step_tracker *tracker)
+{
+    return (struct link_sink){
+        .self = tracker,
+        .begin_process = on_begin_process,
+        .call = on_call,
+        .gpu_op = on_gpu_op,
+        .span = on_span,
+        .end_process = on_end_process,
+        /* A step's number and idle time depend on the steps before it. */
+        .ignores_view = true,
+    };
+}
