@@ -1,7 +1,7 @@
 /* One rank of an NCCL job. RANK and WORLD_SIZE say which, the ranks meet through the file that
  * MEETING_FILE names, and ODD_RANK is the one that misbehaves in a case that has such a rank. */
+#include <dlfcn.h>
 #include <nccl.h>
-#include <stdint.h>
 #include <unistd.h>
 
 #include "scenario.h"
@@ -272,6 +272,7 @@ static void overlap(void)
 {
     ncclComm_t world = join(true);
     LAUNCH(beta, new_stream());
+    usleep(SLOW_MICROSECONDS);
     OK(ALL_REDUCE(BUFFER_SIZE / 4, world)); /* beside compute */
     OK(cudaDeviceSynchronize());
     OK(ALL_REDUCE(BUFFER_SIZE / 4, world)); /* alone */
@@ -296,14 +297,25 @@ static void all_local(void)
     OK(cudaStreamSynchronize(streams[0]));
 }
 
+/* No wrapper sees this call, just as none sees those into a static NCCL. */
+static void unwrapped(void)
+{
+    ncclComm_t world = join(true);
+    __typeof__(ncclAllReduce) *all_reduce = dlsym(RTLD_DEFAULT, "ncclAllReduce");
+    OK(all_reduce(in, out, COUNT, ncclFloat, ncclSum, world, stream));
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario_case cases[] = {
-        {"mesh", mesh},           {"mesh_stall", mesh_stall}, {"mesh_slow", mesh_slow},
-        {"groups", groups},       {"graph", graph},           {"nonblocking", nonblocking},
-        {"skip", skip},           {"other_size", other_size}, {"lost_send", lost_send},
-        {"flood", flood},         {"steady", steady},         {"overlap", overlap},
-        {"all_local", all_local}, {"transfers", transfers},   {0},
+        {"mesh", mesh},           {"mesh_stall", mesh_stall},
+        {"mesh_slow", mesh_slow}, {"groups", groups},
+        {"graph", graph},         {"nonblocking", nonblocking},
+        {"skip", skip},           {"other_size", other_size},
+        {"lost_send", lost_send}, {"flood", flood},
+        {"steady", steady},       {"overlap", overlap},
+        {"all_local", all_local}, {"transfers", transfers},
+        {"unwrapped", unwrapped}, {0},
     };
     rank = number_in("RANK", 0);
     size = number_in("WORLD_SIZE", 1);

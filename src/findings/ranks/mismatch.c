@@ -88,10 +88,21 @@ static const char *say_operation(struct pool *pool, const struct collective *col
                                 : say_number(pool, collective);
 }
 
+/* DDP reduces gradients from autograd's thread, which has no line of the user's. */
+static struct evidence placed(const struct writer *writer, const struct party *party,
+                              const struct source *source, const char *text)
+{
+    const struct source *last = party->member->participant->whereabouts.attribution.source;
+    if (source || !last)
+        return (struct evidence){text, source};
+    return (struct evidence){
+        pool_printf(writer->pool, "%s from outside your code, and was last seen", text), last};
+}
+
 static struct evidence its_arguments(const struct writer *writer, const struct party *party)
 {
-    return (struct evidence){say_arguments(writer->pool, &party->entry.collective),
-                             party->entry.source};
+    return placed(writer, party, party->entry.source,
+                  say_arguments(writer->pool, &party->entry.collective));
 }
 
 static struct evidence its_entry(const struct writer *writer, const struct party *party)
@@ -99,10 +110,9 @@ static struct evidence its_entry(const struct writer *writer, const struct party
     const struct entry *disputed = &writer->dispute->entry;
     uint64_t further = party->entry.collective.sequence - disputed->collective.sequence;
     if (!further)
-        return (struct evidence){"entered it", party->entry.source};
-    return (struct evidence){
-        pool_printf(writer->pool, "entered it and %s more", count_text(further).text),
-        disputed->source ? disputed->source : party->entry.source};
+        return placed(writer, party, party->entry.source, "entered it");
+    return placed(writer, party, disputed->source,
+                  pool_printf(writer->pool, "entered it and %s more", count_text(further).text));
 }
 
 static struct evidence its_whereabouts(const struct writer *writer, const struct party *party)
@@ -195,8 +205,7 @@ static void write_stall(struct writer *writer, const char *odd)
 
 static struct evidence its_wait(const struct writer *writer, const struct party *party)
 {
-    (void)writer;
-    return (struct evidence){"waiting", party->entry.source};
+    return placed(writer, party, party->entry.source, "entered it");
 }
 
 static void write_unrecorded(struct writer *writer, const struct job *job)

@@ -1,0 +1,36 @@
+"""One rank of DDP, for torchrun. With the argument "skip", rank 1 leaves out an all-reduce."""
+
+import os
+import sys
+import time
+
+import torch
+import torch.distributed as dist
+from torch import nn
+
+rank = int(os.environ["RANK"])
+torch.cuda.set_device(rank)
+dist.init_process_group("nccl", device_id=torch.device("cuda", rank))
+layers = nn.Sequential(nn.Linear(256, 512), nn.ReLU(), nn.Linear(512, 8)).cuda()
+model = nn.parallel.DistributedDataParallel(layers)
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+metrics = dist.new_group()
+
+for step in range(12):
+    optimizer.zero_grad()
+    loss = model(torch.ones(16, 256, device="cuda")).sum()
+    loss.backward()
+    optimizer.step()
+    skips = sys.argv[1:] == ["skip"] and rank == 1 and step == 3
+    if not skips:
+        dist.all_reduce(loss.detach(), group=metrics)  # metrics
+    loss.item()  # wait
+    if skips:
+        time.sleep(600)
+
+if rank == 0:
+    dist.send(loss.detach(), 1)
+else:
+    dist.recv(loss.detach(), 0)
+dist.barrier()
+dist.destroy_process_group()

@@ -1,0 +1,61 @@
+"""PyTorch's DDP under torchrun, healthy and with a rank that skips an all-reduce."""
+
+import os
+import signal
+import socket
+import subprocess
+
+from support import PYTHON, Recording, environment, record, recorded
+from support.marks import evidence, marked, place
+from support.pytorch import JOBS
+from support.ranks import assert_matched_and_linked, await_finding, complaints, is_mismatch
+
+JOB = JOBS / "ranks.py"
+
+
+def torchrun(*arguments):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    return [PYTHON, "-B", *launcher, f"--master-port={port}", JOB, *arguments]
+
+
+def test_every_collective_of_ddp_is_matched_and_linked(tmp_path):
+    job = record(tmp_path, *torchrun(), SIMGPU_DEVICES=2)
+    assert_matched_and_linked(job)
+    assert complaints(job) == []
+    rows = job.report["collectives"]
+    (metrics,) = (r for r in rows if r["source"] and place(r["source"]) == marked(JOB, "metrics"))
+    assert (metrics["operations"], metrics["bytes"]) == (2 * 12, 2 * 12 * 4)
+    assert metrics["operator"] == "c10d::allreduce_"
+    parameters = 256 * 512 + 512 + 512 * 8 + 8
+    all_reduced = sum(row["bytes"] for row in rows if row["function"] == "all_reduce")
+    barrier = 2 * 4
+    assert all_reduced == 2 * 12 * 4 * parameters + metrics["bytes"] + barrier
+
+
+def test_a_skipped_all_reduce_is_the_first_finding_after_sigkill(tmp_path):
+    """Its communicators are non-blocking, so that NCCL's own thread launches for PyTorch too."""
+    variables = environment(SIMGPU_DEVICES=2, TORCH_NCCL_USE_COMM_NONBLOCKING=1)
+    launcher = subprocess.Popen(recorded(tmp_path, *torchrun("skip")), cwd=tmp_path, env=variables)
+    try:
+        await_finding(tmp_path, lambda f: is_mismatch(f) and evidence(f, "after cudaStream"))
+        # torchrun would end the second rank more gently once the first had died.
+        launcher.send_signal(signal.SIGSTOP)
+        for process in Recording(tmp_path).report["processes"]:
+            if process["rank"] is not None:
+                os.kill(process["pid"], signal.SIGKILL)
+        launcher.send_signal(signal.SIGCONT)
+    finally:
+        launcher.terminate()
+        launcher.wait()
+
+    job = Recording(tmp_path)
+    first = job.findings()[0]
+    assert first["id"] == "collective-mismatch"
+    assert first["message"].startswith("rank 1 never entered collective 4, all_reduce (sum) of 1 ")
+    assert [place(source) for source in first["sources"]] == [
+        marked(JOB, "metrics"),
+        marked(JOB, "wait"),
+    ]
+    assert not job.findings("collectives-missing", "recorder-note")

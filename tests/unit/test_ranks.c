@@ -1,0 +1,265 @@
+/* The analysis of many ranks, on made-up jobs that are too large or too odd for a scenario. */
+#include <criterion/criterion.h>
+#include <malloc.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "output/report.h"
+
+enum {
+    MILLISECOND = 1000000,
+    WORLD = 1,
+    OTHER = 2,
+};
+
+static const uint64_t HOUR = UINT64_C(3600000) * MILLISECOND;
+
+static struct analysis analysis;
+static void (*script)(void);
+static size_t peak_heap;
+
+/* Of the rank that is being read. */
+static struct {
+    struct trace *trace;
+    struct process *process;
+    const struct event_sink *events;
+    uint64_t now, correlation, sequences[OTHER + 1];
+} rank;
+
+/* No two ranks' clocks agree, and the later rank's is behind. */
+static void read_script(struct trace *trace, struct process *process, const struct event_sink *sink)
+{
+    memset(&rank, 0, sizeof rank);
+    rank.trace = trace;
+    rank.process = process;
+    rank.events = sink;
+    rank.now = (1000 - process->rank) * HOUR;
+    script();
+    process->last_seen = rank.now;
+    struct mallinfo2 heap = mallinfo2();
+    peak_heap = heap.uordblks + heap.hblkhd > peak_heap ? heap.uordblks + heap.hblkhd : peak_heap;
+}
+
+static void analyse(size_t ranks, void (*steps)(void))
+{
+    struct trace *trace = memory_zeroed(sizeof *trace);
+    for (size_t i = 0; i < ranks; i++) {
+        struct process *process = process_create("");
+        process->read = read_script;
+        process->has_rank = true;
+        process->rank = i;
+        process->world_size = ranks;
+        process->host = pool_printf(&trace->pool, "node%zu", i / 8);
+        VEC_PUSH(&trace->processes, process);
+    }
+    script = steps;
+    peak_heap = 0;
+    analysis_init(&analysis, trace);
+}
+
+static void finish(void)
+{
+    struct trace *trace = analysis.trace;
+    analysis_finish(&analysis);
+    trace_close(trace);
+}
+
+TestSuite(ranks, .fini = finish);
+
+static void launch(struct collective collective, uint64_t start, uint64_t duration)
+{
+    struct call call = {rank.now, rank.now, 1, "launch", CALL_KERNEL, .collective = collective};
+    call.correlation = ++rank.correlation;
+    struct gpu_op op = {start, duration, GPU_KERNEL, "kernel", call.correlation};
+    rank.events->call(rank.events->self, &call);
+    rank.events->gpu_op(rank.events->self, &op);
+}
+
+static struct collective enter(uint64_t communicator, uint64_t count)
+{
+    struct collective collective = {
+        communicator_intern(&rank.trace->pool, communicator, 0, rank.process->rank,
+                            rank.process->world_size),
+        ++rank.sequences[communicator], count, .operations = 1, .function = COLLECTIVE_ALL_REDUCE};
+    collective_measure(&collective);
+    struct call call = {rank.now, rank.now, 1, "nccl", CALL_LIBRARY, .collective = collective};
+    rank.events->call(rank.events->self, &call);
+    return collective;
+}
+
+/* A step of 50 ms, in which the others wait for 40 ms if this rank is late. */
+static void step(uint64_t count, bool late)
+{
+    launch(enter(WORLD, count), rank.now, (uint64_t)(late ? 1 : 41) * MILLISECOND);
+    rank.now += (uint64_t)50 * MILLISECOND;
+}
+
+static void be_killed_after(uint64_t milliseconds)
+{
+    rank.process->end = END_UNCLEAN;
+    rank.now += milliseconds * MILLISECOND;
+}
+
+static size_t count_findings(const char *id, const char *beginning)
+{
+    size_t count = 0;
+    VEC_EACH(finding, &analysis.findings)
+        count += text_equal(finding->id, id) && text_starts_with(finding->message, beginning);
+    return count;
+}
+
+static size_t lines_of_report(void)
+{
+    char *text;
+    size_t size, lines = 0;
+    FILE *out = open_memstream(&text, &size);
+    report_write_text(&analysis, out, (struct text_style){.width = 100});
+    cr_assert_eq(fclose(out), 0);
+    for (size_t i = 0; i < size; i++)
+        lines += text[i] == '\n';
+    free(text);
+    return lines;
+}
+
+static void last_rank_stops(void)
+{
+    for (int i = 0; i < 20; i++)
+        step(8, true);
+    if (rank.process->rank + 1 < rank.process->world_size)
+        enter(WORLD, 8);
+    be_killed_after(5000);
+}
+
+Test(ranks, of_256_read_like_two)
+{
+    analyse(2, last_rank_stops);
+    size_t lines = lines_of_report();
+    finish();
+    analyse(256, last_rank_stops);
+    cr_assert_eq(count_findings("collective-mismatch", "rank 255 never entered collective 21"), 1);
+    cr_assert_eq(count_findings("unclean-end", "ranks 0-255: "), 1);
+    cr_assert_eq(analysis.findings.count, 2);
+    cr_assert_leq(lines_of_report(), lines + 1);
+}
+
+static void killed_in_mid_step(void)
+{
+    for (uint64_t i = 0; i < 20 + rank.process->rank % 3; i++)
+        step(8, true);
+    be_killed_after(100);
+}
+
+Test(ranks, that_a_kill_catches_at_different_collectives_agree)
+{
+    analyse(8, killed_in_mid_step);
+    cr_assert_eq(count_findings("collective-mismatch", ""), 0);
+}
+
+static void opposite_orders(void)
+{
+    rank.process->end = END_UNCLEAN;
+    step(8, true);
+    launch(enter(OTHER, 8), rank.now, MILLISECOND);
+    enter(rank.process->rank ? WORLD : OTHER, 8);
+    be_killed_after(5000);
+}
+
+Test(ranks, that_wait_for_each_other_are_a_deadlock)
+{
+    analyse(2, opposite_orders);
+    const struct finding *first = analysis.findings.items;
+    cr_assert_str_eq(first->id, "collective-mismatch");
+    cr_assert(strstr(first->evidence[first->evidence_count - 1].text, "deadlock"));
+}
+
+static void early_difference(void)
+{
+    for (int i = 0; i < 10000; i++)
+        step(i == 5 && rank.process->rank == 2 ? 9 : 8, true);
+}
+
+Test(ranks, that_differed_before_the_window_are_still_caught)
+{
+    analyse(4, early_difference);
+    cr_assert_eq(count_findings("collective-mismatch", "rank 2 passed another"), 1);
+}
+
+static void rotated_unevenly(void)
+{
+    rank.process->rotated = true;
+    rank.sequences[WORLD] = 5000 + 700 * rank.process->rank;
+    while (rank.sequences[WORLD] < 8000)
+        step(rank.sequences[WORLD] % 7 + 1, true);
+}
+
+Test(ranks, whose_recordings_begin_at_different_collectives_agree)
+{
+    analyse(4, rotated_unevenly);
+    cr_assert_eq(count_findings("collective-mismatch", ""), 0);
+    cr_assert_eq(meeting_matched(analysis.job.meetings.items[0]), 8000);
+}
+
+static void one_host_is_slow(void)
+{
+    for (uint64_t i = 0; i < 200; i++)
+        step(8, rank.process->rank == 16 + i % 8);
+}
+
+Test(ranks, of_one_slow_host_straggle_together)
+{
+    analyse(64, one_host_is_slow);
+    cr_assert_eq(count_findings("straggler", "ranks 16-2"), 1);
+    cr_assert(strstr(analysis.findings.items[0].message, " on node2 "));
+}
+
+static void take_turns(void)
+{
+    for (uint64_t i = 0; i < 200; i++)
+        step(8, rank.process->rank == i % 2);
+}
+
+Test(ranks, that_take_turns_at_being_late_are_no_stragglers)
+{
+    analyse(2, take_turns);
+    cr_assert_eq(analysis.findings.count, 0);
+}
+
+static void late_start(void)
+{
+    launch(enter(WORLD, 8), rank.now, rank.process->rank ? MILLISECOND : HOUR);
+    for (uint64_t i = 0; i < 20; i++)
+        launch(enter(WORLD, 8), rank.now, (uint64_t)(rank.process->rank ? 1 : 3) * MILLISECOND);
+}
+
+Test(ranks, that_start_late_are_no_stragglers)
+{
+    analyse(2, late_start);
+    cr_assert_eq(analysis.findings.count, 0);
+}
+
+/* Compute hides 300 ns of each collective's 1,000, and its record comes much later. */
+static void long_run(void)
+{
+    const uint64_t steps = 200000, lag = 1000, period = 2000;
+    for (uint64_t i = 0; i < steps + lag; i++) {
+        if (i < steps)
+            launch(enter(WORLD, 1 + i), rank.now + i * period, 1000);
+        if (i >= lag)
+            launch((struct collective){0}, rank.now + (i - lag) * period + 700, 500);
+    }
+}
+
+Test(ranks, take_no_more_memory_for_being_many_and_long)
+{
+    analyse(2, long_run);
+    size_t for_two = peak_heap;
+    uint64_t exposed = 0;
+    VEC_EACH(row, &analysis.job.traffic.rows)
+        exposed += (*row)->exposed_ns;
+    cr_assert_eq(exposed, UINT64_C(2) * 200000 * 700);
+    finish();
+    analyse(8, long_run);
+    if (!for_two)
+        cr_skip_test("this allocator does not say how much is in use");
+    cr_assert_lt(peak_heap, for_two + (256 << 10));
+}
