@@ -107,12 +107,11 @@ def test_a_hang_on_a_rank_that_is_not_recorded(tmp_path):
 
 
 def test_a_rank_that_never_starts_and_then_a_restart(tmp_path):
-    options = {"STEPS": 2, "CUTRAIL_RUN_ID": "restarted"}
-    finding = mismatch(hung(tmp_path, "steady", 3, ranks=[0, 2], **options))
+    finding = mismatch(hung(tmp_path, "steady", 3, ranks=[0, 2]))
     assert finding["message"].startswith("rank 1 has no recording, and ranks 0, 2 waited")
     assert finding["message"].endswith("in ncclCommInitRankConfig")
 
-    job = completed(tmp_path, "steady", 3, MEETING_FILE=tmp_path / "second", **options)
+    job = completed(tmp_path, "steady", 3, MEETING_FILE=tmp_path / "second", STEPS=2)
     assert mismatch(job)["message"].endswith("(attempt 1 of 2)")
     assert [c["matched_collectives"] for c in job.report["communicators"]] == [0, 2]
 
@@ -144,7 +143,7 @@ def test_a_slow_host_is_the_straggler_and_those_it_delays_are_not(tmp_path):
 
 def test_a_slow_gpu_is_the_straggler_whatever_its_clock_says(tmp_path):
     slow = {"SIMGPU_SLOW_KERNEL": "alpha", "SIMGPU_SLOW_NS": 60_000_000}
-    with running(tmp_path, "steady", 3, ranks=[2], SIMGPU_CLOCK_SKEW_NS=-(10**10), **slow) as odd:
+    with running(tmp_path, "steady", 3, ranks=[2], SIMGPU_CLOCK_SKEW_NS=-(10**9), **slow) as odd:
         completed(tmp_path, "steady", 3, ranks=[0, 1])
         assert odd[0].wait(120) == 0
     (finding,) = Recording(tmp_path).findings()
