@@ -2,6 +2,8 @@
 
 Several of these faults are silent in Chakra, where they only lose or repeat GPU nodes."""
 
+from itertools import pairwise
+
 from export.outputs import slices
 
 LAUNCHES = {
@@ -49,6 +51,14 @@ def check_kernel_name(name):
         assert "ncclDevKernel_SendRecv" in name or any(kind in folded for kind in COLLECTIVES), name
 
 
+def check_exclusive_durations(operators):
+    """In floating point, as Chakra has it, no operator lasts longer than one that holds it."""
+    spans = sorted((s["tid"], float(s["ts"]), float(s["dur"])) for s in operators)
+    for (thread, start, duration), (other, its_start, its_duration) in pairwise(spans):
+        if thread == other and its_start + its_duration <= start + duration:
+            assert duration >= (its_start + its_duration) - its_start, "exclusive duration"
+
+
 def link(device, host):
     """Checks the pair, and returns each GPU operation that becomes a node, with its parent."""
     spans = slices(device, "cpu_op", "user_annotation")
@@ -60,6 +70,7 @@ def link(device, host):
 
     nodes = check_host_trace(host)
     operators = [span for span in spans if "ProfilerStep" not in span["name"]]
+    check_exclusive_durations(operators)
     by_external_id = by_unique(operators, lambda span: span["args"]["External id"])
     by_unique(operators, lambda span: span["args"]["Record function id"])
     calls = [e for e in slices(device, "cuda_runtime", "cuda_driver") if e["name"] in LAUNCHES]
@@ -80,4 +91,6 @@ def link(device, host):
         node = nodes[parent["args"]["Record function id"]]
         assert node["name"] == parent["name"]
         linked.append((op, node))
+    first_step = next(span for span in spans if "ProfilerStep" in span["name"])
+    assert linked or not first_step["dur"], "HTA has nothing to analyse"
     return linked

@@ -64,6 +64,12 @@ SYNTHETIC = {
         call(3, 30),
         kernel(3, 35, "instant", dur=0),
     ],
+    "same-extent": [
+        *(operator(name, 1000.123, 7.777) for name in ("outer", "middle", "inner")),
+        call(1, 1001),
+        kernel(1, 1010),
+    ],
+    "only-fills": [call(1, 10, "cudaMemset"), {**kernel(1, 20), "cat": "gpu_memset"}],
     "odd-names": [annotation(ODD_NAME, 5, 20), *work(1, ODD_NAME, ODD_NAME)],
 }
 

@@ -112,8 +112,8 @@ def test_the_pair_obeys_chakras_rules(trace, tmp_path):
 
 
 def test_the_rules_refuse_what_chakra_loses(tmp_path):
-    def refused(spoil, message):
-        device, host = pair(synthetic("awkward-launches", tmp_path), tmp_path)
+    def refused(spoil, message, name="awkward-launches"):
+        device, host = pair(synthetic(name, tmp_path), tmp_path)
         for event in slices(device):
             spoil(event)
         with pytest.raises(AssertionError, match=message):
@@ -124,6 +124,8 @@ def test_the_rules_refuse_what_chakra_loses(tmp_path):
     refused(lambda e: e["args"].update({"Record function id": 0}), "used twice")
     refused(lambda e: e.update(ts=int(e["ts"]) + (e["cat"] == "cpu_op")), "strictly earlier")
     refused(lambda e: e.update(name=e["name"].replace("ProfilerStep", "step")), "no step")
+    refused(lambda e: e.update(dur=7.777), "exclusive duration", "same-extent")
+    refused(lambda e: e.update(dur=5), "nothing to analyse", "only-fills")
 
 
 def test_replayed_nodes_have_the_captured_operator_as_parent(pytorch, tmp_path):

@@ -47,8 +47,14 @@ static void put_span(struct pair *pair, const struct slice *slice, const struct 
 
 static void on_span(void *self, const struct slice *slice, const struct span *span)
 {
+    /* The linker takes children from their parent's duration in floating point, and stops at a
+     * result below zero. So unless the times are whole microseconds, children must not fill it. */
+    struct slice shown = *slice;
+    if ((slice->start % 1000 || slice->end % 1000) &&
+        slice->end - slice->start > slice->shared_ends)
+        shown.end -= slice->shared_ends;
     host_trace_add(&((struct pair *)self)->host, slice, -1);
-    put_span(self, slice, span);
+    put_span(self, &shown, span);
 }
 
 static void on_begin_deduced(void *self, const struct slice *slice)
@@ -266,7 +272,7 @@ bool kineto_pair_write(struct kineto_writer *writer, FILE *host_out, struct time
     struct timeline_sink sink = {&pair,          on_span, on_begin_deduced,
                                  on_end_deduced, on_call, on_gpu_op};
     host_trace_init(&pair.host, host_out, writer->process, timeline);
-    if (!timeline->gpu_ops)
+    if (timeline->gpu_ops == timeline->fills)
         add_empty_step(&pair, timeline);
     bool played = timeline_play(timeline, &sink, &writer->exporter->last_id, error);
     add_what_hta_needs(&pair, timeline);

@@ -77,6 +77,8 @@ static void identify(struct nesting *nesting, const struct thread *thread, struc
     if (!thread->open.count)
         return;
     const struct slice *around = &thread->open.items[thread->open.count - 1].slice;
+    if (!slice->deduced && !around->deduced && slice->end == around->end)
+        slice->shared_ends = around->shared_ends + 1;
     slice->owner = around->kind == SLICE_CALL
                        ? around->owner
                        : (struct slice_owner){around->id, around->start, around->name};

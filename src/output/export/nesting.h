@@ -24,7 +24,8 @@ struct slice {
     const char *name;
     uint64_t thread, start, end;
     bool deduced;
-    unsigned lane; /* not zero if it outlasts the slice that it began in */
+    unsigned lane;        /* not zero if it outlasts the slice that it began in */
+    unsigned shared_ends; /* how many measured slices around it end when it does */
     struct slice_owner owner;
 };
 
@@ -40,6 +41,6 @@ struct nesting {
 
 /* Spans and calls must come by their start, outermost first. */
 struct slice nesting_add_span(struct nesting *nesting, const struct span *span);
-struct slice nesting_add_call(struct nesting *nesting, const struct linked_call *call);
+struct slice nesting_add_call(struct nesting *nesting, const struct linked_call *linked);
 /* Ends the deduced spans that are still open. */
 void nesting_finish(struct nesting *nesting);

@@ -104,6 +104,7 @@ static void add_op(void *self, const struct linked_op *linked)
         bytes_append(entry, linked->origin, sizeof *linked->origin);
     end_entry(timeline, key_of_op(linked));
     timeline->gpu_ops++;
+    timeline->fills += op->kind == GPU_FILL;
     if (op->start)
         cover(timeline, op->start, op->start + op->duration);
     note_correlation(timeline, op->correlation);

@@ -36,7 +36,7 @@ struct timeline {
     struct error failure; /* empty while all is well */
     struct bytes record;
     uint64_t start, end; /* of all its events; the process's start if there are none */
-    uint64_t launches, gpu_ops, last_correlation;
+    uint64_t launches, gpu_ops, fills, last_correlation;
 };
 
 /* Reads the whole process, so that everything about it is known before anything is written. */
