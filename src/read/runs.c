@@ -23,16 +23,34 @@ static void keep_processes(struct trace *trace, const char *run_id, const struct
     trace->processes.count = kept;
 }
 
-/* A run ID spans from its first process's start to its last one's end, gaps included. */
+/* Extends whatever has this key to `end`, and returns where it ends then. */
+static uint64_t extend(struct map *ends, uint64_t key, uint64_t end)
+{
+    if (end > map_get(ends, key))
+        map_put(ends, key, end);
+    return map_get(ends, key);
+}
+
+/* A run ID spans from its first process's start to its last one's end, gaps included. So does a
+ * communicator, which keeps its ranks together however far their hosts' clocks are apart. */
+static uint64_t end_with_relatives(struct map *ends, const struct process *process)
+{
+    uint64_t end = process->end_time;
+    if (*process->run_id)
+        end = extend(ends, (uintptr_t)process->run_id, end);
+    VEC_EACH(communicator, &process->communicators) {
+        uint64_t shared = extend(ends, (*communicator)->id, process->end_time);
+        end = shared > end ? shared : end;
+    }
+    return end;
+}
+
 static void list_runs(struct trace *trace)
 {
     struct map ends = {0};
     VEC_SORT(&trace->processes, by_start);
-    VEC_EACH(process, &trace->processes) {
-        uint64_t id = (uintptr_t)(*process)->run_id;
-        if (*(*process)->run_id && (*process)->end_time > map_get(&ends, id))
-            map_put(&ends, id, (*process)->end_time);
-    }
+    VEC_EACH(process, &trace->processes)
+        end_with_relatives(&ends, *process);
     struct run *run = NULL;
     VEC_EACH(slot, &trace->processes) {
         const struct process *process = *slot;
@@ -42,8 +60,7 @@ static void list_runs(struct trace *trace)
                                                       process->start_time});
             run = &trace->other_runs.items[number - 1];
         }
-        uint64_t end =
-            *process->run_id ? map_get(&ends, (uintptr_t)process->run_id) : process->end_time;
+        uint64_t end = end_with_relatives(&ends, process);
         run->end_time = end > run->end_time ? end : run->end_time;
         run->process_count++;
     }

@@ -145,7 +145,7 @@ def test_a_rank_without_a_recording_is_named(tmp_path):
 
 def test_attempts_that_share_a_unique_id_stay_apart(tmp_path):
     for steps in (2, 3):
-        completed(tmp_path, "steady", 2, STEPS=steps)
+        completed(tmp_path, "steady", 2, STEPS=steps, CUTRAIL_RUN_ID="restarted")
     job = Recording(tmp_path)
     assert job.findings() == []
     assert [(c["attempt"], c["matched_collectives"]) for c in job.report["communicators"]] == [

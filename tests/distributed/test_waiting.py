@@ -107,11 +107,12 @@ def test_a_hang_on_a_rank_that_is_not_recorded(tmp_path):
 
 
 def test_a_rank_that_never_starts_and_then_a_restart(tmp_path):
-    finding = mismatch(hung(tmp_path, "steady", 3, ranks=[0, 2]))
+    options = {"STEPS": 2, "CUTRAIL_RUN_ID": "restarted"}
+    finding = mismatch(hung(tmp_path, "steady", 3, ranks=[0, 2], **options))
     assert finding["message"].startswith("rank 1 has no recording, and ranks 0, 2 waited")
     assert finding["message"].endswith("in ncclCommInitRankConfig")
 
-    job = completed(tmp_path, "steady", 3, MEETING_FILE=tmp_path / "second", STEPS=2)
+    job = completed(tmp_path, "steady", 3, MEETING_FILE=tmp_path / "second", **options)
     assert mismatch(job)["message"].endswith("(attempt 1 of 2)")
     assert [c["matched_collectives"] for c in job.report["communicators"]] == [0, 2]
 

@@ -14,7 +14,6 @@ from . import Recording, cutrail, environment, recorded, scenario
 def running(folder, case, size, ranks=None, major=13, **variables):
     """Starts ranks of a case in ranks.c. Those that are left at the end get SIGKILL."""
     shared = {"WORLD_SIZE": size, "SIMGPU_DEVICES": size, "MEETING_FILE": folder / "meeting"}
-    shared["CUTRAIL_RUN_ID"] = "job"  # as a preloaded launcher would hand down
     processes = [
         subprocess.Popen(
             recorded(folder, scenario("ranks", major), case),

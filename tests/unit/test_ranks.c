@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "output/report.h"
+#include "read/runs.h"
 
 enum {
     MILLISECOND = 1000000,
@@ -142,6 +143,25 @@ Test(ranks, of_256_read_like_two)
     cr_assert_leq(lines_of_report(), lines + 1);
 }
 
+static void nothing(void)
+{
+}
+
+Test(ranks, of_one_communicator_are_one_run_whatever_their_clocks_say)
+{
+    analyse(3, nothing);
+    struct trace *trace = analysis.trace;
+    VEC_EACH(process, &trace->processes) {
+        uint64_t number = (*process)->rank;
+        (*process)->start_time = (10 - number) * HOUR;
+        (*process)->end_time = (*process)->start_time + MILLISECOND;
+        VEC_PUSH(&(*process)->communicators,
+                 communicator_intern(&trace->pool, WORLD, 0, number, 3));
+    }
+    cr_assert(runs_select(trace, (struct trace_selection){0}, &(struct error){0}));
+    cr_assert_eq(trace->processes.count, 3);
+}
+
 static void killed_in_mid_step(void)
 {
     for (uint64_t i = 0; i < 20 + rank.process->rank % 3; i++)
@@ -222,6 +242,20 @@ Test(ranks, that_take_turns_at_being_late_are_no_stragglers)
 {
     analyse(2, take_turns);
     cr_assert_eq(analysis.findings.count, 0);
+}
+
+static void shares_a_core_for_a_while(void)
+{
+    for (uint64_t i = 0; i < 100; i++) {
+        launch(enter(WORLD, 8), rank.now, (uint64_t)(rank.process->rank ? 1 : 7) * MILLISECOND);
+        rank.now += (uint64_t)12 * MILLISECOND;
+    }
+}
+
+Test(ranks, at_half_speed_for_a_second_are_no_stragglers)
+{
+    analyse(2, shares_a_core_for_a_while);
+    cr_assert_eq(count_findings("straggler", ""), 0);
 }
 
 static void late_start(void)

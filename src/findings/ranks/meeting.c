@@ -9,7 +9,7 @@ enum {
     WINDOW = 2048,
     FIRST_CUSTOM_REDUCTION = 5, /* a rank numbers its own as it likes */
     LEAST_WAIT = 1000000,
-    OUTLIERS = 2, /* start-up and a checkpoint are no habit */
+    OUTLIERS = 3, /* start-up and a checkpoint are no habit */
 };
 
 struct slot {
@@ -20,6 +20,8 @@ struct slot {
     uint64_t shortest, longest;
     struct member *quickest;
 };
+
+typedef VEC(uint64_t) time_list;
 
 struct meeting *meeting_create(const struct communicator *communicator)
 {
@@ -236,44 +238,64 @@ static void settle_lanes(struct meeting *meeting)
     meeting->lanes = disagreeing;
 }
 
-static int by_longest_wait(const void *left, const void *right)
+static int longest_first(const void *left, const void *right)
 {
-    const struct slot *a = left, *b = right;
-    return COMPARE(b->longest - b->shortest, a->longest - a->shortest);
+    return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
 }
 
-static uint64_t span_by_one_clock(const struct meeting *meeting)
+/* The longest that is no outlier. */
+static uint64_t cap_of(time_list *times)
 {
-    const struct member *author = meeting->window.items[0].author;
-    uint64_t first = UINT64_MAX, last = 0, busy = 0;
+    VEC_SORT(times, longest_first);
+    return times->count > OUTLIERS ? times->items[OUTLIERS] : 0;
+}
+
+/* Consumes the list. */
+static uint64_t capped_sum(time_list *times)
+{
+    uint64_t cap = cap_of(times), sum = 0;
+    VEC_EACH(time, times)
+        sum += *time < cap ? *time : cap;
+    VEC_FINISH(times);
+    return sum;
+}
+
+static bool is_compared(const struct meeting *meeting, const struct slot *slot)
+{
+    return slot->timed == meeting->members.count;
+}
+
+/* A host that runs ahead enters its collectives long before they are over, so the kernels count
+ * if they took longer than the host did. */
+static uint64_t length_of_window(const struct meeting *meeting)
+{
+    time_list gaps = {0}, kernels = {0};
     VEC_EACH(slot, &meeting->window) {
-        busy += slot->longest;
-        if (slot->author == author) {
-            first = slot->entry.time < first ? slot->entry.time : first;
-            last = slot->entry.time > last ? slot->entry.time : last;
-        }
+        const struct slot *before = find_slot(meeting, slot->entry.collective.sequence - 1);
+        if (before && before->author == slot->author && before->entry.time < slot->entry.time)
+            VEC_PUSH(&gaps, slot->entry.time - before->entry.time);
+        if (is_compared(meeting, slot))
+            VEC_PUSH(&kernels, slot->longest);
     }
-    /* A host that runs ahead enters its collectives long before they are over. */
-    return last - first > busy ? last - first : busy;
+    uint64_t on_host = capped_sum(&gaps), on_gpu = capped_sum(&kernels);
+    return on_host > on_gpu ? on_host : on_gpu;
 }
 
 /* A kernel runs until the last rank's has begun. So the rank with the shortest came last, and the
  * difference is how long it was waited for, whatever the ranks' clocks say. */
 static void settle_lateness(struct meeting *meeting)
 {
+    time_list waits = {0};
     VEC_EACH(slot, &meeting->window)
-        if (slot->timed == meeting->members.count)
-            meeting->window.items[meeting->compared++] = *slot;
-    meeting->window.count = meeting->compared;
-    if (meeting->compared <= OUTLIERS)
-        return;
-    meeting->compared_ns = span_by_one_clock(meeting);
-    VEC_SORT(&meeting->window, by_longest_wait);
-    const struct slot *typical = &meeting->window.items[OUTLIERS];
-    uint64_t cap = typical->longest - typical->shortest;
+        if (is_compared(meeting, slot))
+            VEC_PUSH(&waits, slot->longest - slot->shortest);
+    uint64_t cap = cap_of(&waits);
+    meeting->compared = waits.count;
+    meeting->compared_ns = length_of_window(meeting);
+    VEC_FINISH(&waits);
     VEC_EACH(slot, &meeting->window) {
         uint64_t wait = slot->longest - slot->shortest;
-        if (wait >= LEAST_WAIT) {
+        if (is_compared(meeting, slot) && wait >= LEAST_WAIT) {
             slot->quickest->late_ns += wait < cap ? wait : cap;
             slot->quickest->times_late += wait >= cap / 4;
         }

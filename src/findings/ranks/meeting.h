@@ -65,7 +65,7 @@ struct meeting {
     const struct member *first_short_author;
     struct entry expected; /* at the first difference */
     uint64_t compared;     /* collectives in the window with times from every member */
-    uint64_t compared_ns;  /* from the first of those to the last */
+    uint64_t compared_ns;  /* the length of the window, less its longest pauses */
 };
 
 struct meeting *meeting_create(const struct communicator *communicator);

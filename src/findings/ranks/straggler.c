@@ -1,13 +1,12 @@
 /* straggler: the rank that the others keep waiting for, and what it does differently. */
 #include <inttypes.h>
 
+#include "base/memory.h"
 #include "findings/ranks/job.h"
 
 enum {
     LEAST_TIMES = 8,
-    LEAST_NS = 250000000,
     SHARE_OF_WAITING = 85, /* percent */
-    SHARE_OF_RUN = 10,     /* percent */
     RANKS_PER_SUSPECT = 4,
 };
 
@@ -24,6 +23,19 @@ static int by_most_late(const void *left, const void *right)
 {
     return COMPARE((*(const struct member *const *)right)->late_ns,
                    (*(const struct member *const *)left)->late_ns);
+}
+
+/* On a busy host one rank can run at half speed for a while by chance. So a mild delay must last,
+ * and a brief one must be gross. */
+static bool matters(uint64_t late_ns, uint64_t whole_ns)
+{
+    static const struct {
+        uint64_t least_ns, percent;
+    } limits[] = {{250000000, 60}, {2000000000, 10}};
+    for (size_t i = 0; i < COUNT_OF(limits); i++)
+        if (late_ns >= limits[i].least_ns && late_ns >= whole_ns / 100 * limits[i].percent)
+            return true;
+    return false;
 }
 
 static void accuse(const struct meeting *meeting, accusation_list *accusations)
@@ -44,8 +56,8 @@ static void accuse(const struct meeting *meeting, accusation_list *accusations)
         explained = accusation.late_ns >= all_ns / 100 * SHARE_OF_WAITING;
     }
     accusation.suspects.count = count;
-    if (explained && count < meeting->members.count && accusation.late_ns >= LEAST_NS &&
-        accusation.late_ns >= meeting->compared_ns / 100 * SHARE_OF_RUN)
+    if (explained && count < meeting->members.count &&
+        matters(accusation.late_ns, meeting->compared_ns))
         VEC_PUSH(accusations, accusation);
     else
         VEC_FINISH(&accusation.suspects);
