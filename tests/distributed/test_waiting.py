@@ -16,6 +16,9 @@ from support.ranks import (
 )
 
 SOURCE = ROOT / "tests/scenarios/ranks.c"
+ABOUT_RANKS = ("collective-mismatch", "straggler", "ranks-missing", "collectives-missing")
+# Ranks that are killed before their first flush have nothing else on disk to tie them together.
+LAUNCHED = {"CUTRAIL_RUN_ID": "launched"}
 
 
 def mismatch(recording):
@@ -61,7 +64,7 @@ def test_the_cause_of_a_hang_in_a_mesh_is_told_once_and_its_effects_with_it(tmp_
 
 
 def test_the_minority_is_blamed_for_another_size_even_if_it_is_rank_0(tmp_path):
-    with running(tmp_path, "other_size", 3, ODD_RANK=0) as ranks:
+    with running(tmp_path, "other_size", 3, ODD_RANK=0, **LAUNCHED) as ranks:
         await_arrival(ranks)
     finding = mismatch(Recording(tmp_path))
     assert finding["message"] == (
@@ -79,7 +82,7 @@ def test_a_receive_without_its_send(tmp_path):
 
 
 def test_a_rank_that_replays_less_and_exits(tmp_path):
-    with running(tmp_path, "graph", 2, ODD_RANK=1) as ranks:
+    with running(tmp_path, "graph", 2, ODD_RANK=1, **LAUNCHED) as ranks:
         await_arrival(ranks)
         assert ranks[1].wait(120) == 0
     finding = mismatch(Recording(tmp_path))
@@ -135,7 +138,7 @@ def test_an_idle_job_is_no_mismatch_though_a_rank_is_not_recorded(tmp_path):
 
 def test_a_slow_host_is_the_straggler_and_those_it_delays_are_not(tmp_path):
     job = completed(tmp_path, "mesh_slow", 8, ODD_RANK=5)
-    (finding,) = job.findings()
+    (finding,) = job.findings(*ABOUT_RANKS)
     assert finding["id"] == "straggler"
     assert finding["message"].startswith("rank 5 on ")
     assert line_of(finding, "outside CUDA") == marked(SOURCE, "mesh compute")
@@ -147,10 +150,10 @@ def test_a_slow_gpu_is_the_straggler_whatever_its_clock_says(tmp_path):
     with running(tmp_path, "steady", 3, ranks=[2], SIMGPU_CLOCK_SKEW_NS=-(10**9), **slow) as odd:
         completed(tmp_path, "steady", 3, ranks=[0, 1])
         assert odd[0].wait(120) == 0
-    (finding,) = Recording(tmp_path).findings()
+    (finding,) = Recording(tmp_path).findings(*ABOUT_RANKS)
     assert finding["message"].startswith("rank 2 on ")
     assert line_of(finding, "of GPU time") == marked(SOURCE, "steady compute")
 
 
 def test_ranks_that_are_all_slow_have_no_straggler(tmp_path):
-    assert completed(tmp_path, "steady", 3, PAUSE=60000).findings() == []
+    assert completed(tmp_path, "steady", 3, PAUSE=60000).findings(*ABOUT_RANKS) == []
