@@ -120,7 +120,7 @@ struct device_record {
 enum note_topic {
     NOTE_SETTING = 1,
     NOTE_GPU_RECORDS, /* there are none, or no more */
-    NOTE_CUPTI,
+    NOTE_CUPTI,       /* its records lacked correlation IDs at first */
     NOTE_NATIVE_STACKS,
     NOTE_RINGS,
     NOTE_DISK,

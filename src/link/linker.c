@@ -107,7 +107,8 @@ static enum unlinked_reason why_unlinked(const struct linker *linker, const stru
 {
     const struct process *process = linker->process;
     if (!op->correlation)
-        return op->graph ? UNLINKED_DEVICE_LAUNCH : UNLINKED_NO_CORRELATION;
+        return op->graph && !process_has_note(process, NOTE_CUPTI) ? UNLINKED_DEVICE_LAUNCH
+                                                                   : UNLINKED_NO_CORRELATION;
     /* Threads return out of order, so the edge of the window is not sharp. */
     if (process->rotated &&
         (!linker->first_correlation || op->correlation < linker->first_correlation + WINDOW_EDGE))

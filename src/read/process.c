@@ -39,6 +39,14 @@ void process_destroy(struct process *process)
     free(process);
 }
 
+bool process_has_note(const struct process *process, enum note_topic topic)
+{
+    VEC_EACH(note, &process->notes)
+        if (note->topic == topic)
+            return true;
+    return false;
+}
+
 uint64_t process_lost_records(const struct process *process)
 {
     uint64_t total = 0;

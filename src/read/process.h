@@ -94,6 +94,7 @@ struct process {
 
 struct process *process_create(const char *path);
 void process_destroy(struct process *process);
+bool process_has_note(const struct process *process, enum note_topic topic);
 uint64_t process_lost_records(const struct process *process);
 /* "rank 3", or "pid 1234" for a process without one. */
 struct short_text process_label(const struct process *process);

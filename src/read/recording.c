@@ -59,10 +59,7 @@ static bool is_running(struct trace *trace, const struct process *process, const
 {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
-    bool rings_are_private = false;
-    VEC_EACH(note, &process->notes)
-        rings_are_private |= note->topic == NOTE_RINGS;
-    if (text_equal(host, process->host) && !rings_are_private)
+    if (text_equal(host, process->host) && !process_has_note(process, NOTE_RINGS))
         return ring_file_has_owner(
             pool_printf(&trace->pool, "%s0" RING_FILE_SUFFIX, process->ring_prefix));
 

@@ -70,6 +70,11 @@ def test_api_records_are_turned_on_if_the_join_needs_them(tmp_path):
     assert "API records" in recording.findings("recorder-note")[0]["message"]
 
 
+def test_replays_without_ids_are_not_taken_for_device_launches(tmp_path):
+    recording = record(tmp_path, scenario("graphs"), "cloned", SIMGPU_IDS_NEED_API_KINDS=1)
+    assert set(recording.report["gpu_ops"]["unlinked_by_reason"]) == {"no-correlation"}
+
+
 @pytest.mark.parametrize("ring_folder", ["/nonexistent", "/proc"])
 def test_rings_fall_back_to_private_memory(tmp_path, ring_folder):
     recording = launching(tmp_path, CUTRAIL_RING_DIR=ring_folder)

@@ -69,12 +69,9 @@ def test_a_bad_switch_is_named():
 
 
 def test_cupti_can_be_missing():
-    assert not list(
-        Path(simgpu("printenv", "SIMGPU_FOLDER", SIMGPU_CUPTI="missing").stdout.strip()).glob(
-            "*cupti*"
-        )
-    )
-    assert list(Path(simgpu("printenv", "SIMGPU_FOLDER").stdout.strip()).glob("*cupti*"))
+    load = [sys.executable, "-c", "import ctypes; ctypes.CDLL('libcupti.so.13')"]
+    assert simgpu(*load).returncode == 0
+    assert "libcupti.so.13" in simgpu(*load, check=False, SIMGPU_CUPTI="missing").stderr
 
 
 def test_no_stand_in_imports_a_cuda_function():

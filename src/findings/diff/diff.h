@@ -4,7 +4,11 @@
 #include "findings/analysis.h"
 #include "findings/diff/lines.h"
 
-enum side { BEFORE, AFTER, SIDE_COUNT };
+enum side {
+    BEFORE,
+    AFTER,
+    SIDE_COUNT
+};
 
 struct engine_change {
     const struct cudnn_choice *choices[SIDE_COUNT];
@@ -15,8 +19,8 @@ struct line_change {
     const struct line *lines[SIDE_COUNT]; /* one is NULL if the work is new or gone */
     double gpu_change_ns;
     double idle_change_ns; /* zero unless the step's idle time changed beyond noise */
-    const char *implementations[SIDE_COUNT]; /* innermost operators, if they differ */
-    const char *kernels[SIDE_COUNT];         /* else the largest kernels that only one run has */
+    const char *implementations[SIDE_COUNT]; /* the largest operators that only one run has */
+    const char *kernels[SIDE_COUNT];         /* failing those, the same for kernels */
     VEC(struct engine_change) engines;
     int replay; /* 1 if graph replay was gained, -1 if lost */
 };
@@ -39,7 +43,7 @@ struct run_measure {
 struct diff {
     bool per_step; /* both runs have steps */
     struct run_measure runs[SIDE_COUNT];
-    bool time_changed; /* beyond noise */
+    bool time_changed;               /* beyond noise */
     VEC(struct line_change) changes; /* largest first */
     VEC(struct setting_change) settings;
     VEC(const struct finding *) new_findings;

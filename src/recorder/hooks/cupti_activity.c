@@ -162,8 +162,10 @@ void cupti_collect(void)
 void cupti_collect_last(void)
 {
     pthread_mutex_lock(&activity.lock);
-    if (has_tenure(TENURE_OURS))
+    if (has_tenure(TENURE_OURS)) {
         flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+        repair_join();
+    }
     pthread_mutex_unlock(&activity.lock);
 }
 

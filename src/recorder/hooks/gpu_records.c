@@ -178,8 +178,7 @@ static void send_records(struct thread *thread, uint8_t *buffer, size_t used)
         read_record(thread, record, &op);
         if (!op.kind)
             continue;
-        /* A graph launched from the device has no ID however well the join works. */
-        if (gpu_records_join() == JOIN_UNPROVEN && (op.correlation || !op.graph))
+        if (gpu_records_join() == JOIN_UNPROVEN)
             atomic_store_explicit(&join, op.correlation ? JOIN_WORKS : JOIN_BROKEN,
                                   memory_order_relaxed);
         thread_send(thread, &RECORD_OF(RECORD_GPU_OP, op, NULL, 0));
