@@ -23,7 +23,13 @@ static double percent_argument(const char *text)
 
 static struct request parse_options(int count, char **arguments)
 {
-    enum { JSON = 256, ALL, FAIL_OVER, BEFORE_RUN, AFTER_RUN };
+    enum {
+        JSON = 256,
+        ALL,
+        FAIL_OVER,
+        BEFORE_RUN,
+        AFTER_RUN
+    };
     static const struct option options[] = {
         {"json", no_argument, NULL, JSON},
         {"all", no_argument, NULL, ALL},
@@ -34,7 +40,8 @@ static struct request parse_options(int count, char **arguments)
         {0},
     };
     struct request request = {style_for_stdout()};
-    for (int option; (option = next_option(&diff_command, count, arguments, ":h", options)) != -1;) {
+    for (int option;
+         (option = next_option(&diff_command, count, arguments, ":h", options)) != -1;) {
         request.as_json |= option == JSON;
         request.style.all_rows |= option == ALL;
         request.has_limit |= option == FAIL_OVER;
@@ -57,7 +64,8 @@ static int gate(const struct request *request, const struct diff *diff)
         return complain("--fail-over cannot judge a run that has neither steps nor GPU times");
     if (!diff->time_changed || diff_percent(diff) <= request->limit_percent)
         return EXIT_SUCCESS;
-    complain("%.1f%% slower, which is over the limit of %g%%", diff_percent(diff), request->limit_percent);
+    complain("%.1f%% slower, which is over the limit of %g%%", diff_percent(diff),
+             request->limit_percent);
     return EXIT_CONDITION_HELD;
 }
 
@@ -80,11 +88,13 @@ static int compare(const struct request *request, struct trace *traces[SIDE_COUN
     return status;
 }
 
-static struct trace *open_side(const char *path, struct trace_selection selection, const char *option)
+static struct trace *open_side(const char *path, struct trace_selection selection,
+                               const char *option)
 {
     struct trace *trace = open_paths(&path, 1, selection);
     if (trace && trace->other_runs.count && !selection.run_number)
-        complain("%s holds %zu runs; taking the newest, and %s picks another", path, trace->run.number, option);
+        complain("%s holds %zu runs; taking the newest, and %s picks another", path,
+                 trace->run.number, option);
     return trace;
 }
 
@@ -93,7 +103,8 @@ static int diff(int count, char **arguments)
     struct request request = parse_options(count, arguments);
     if (count - optind != SIDE_COUNT)
         return complain("diff needs two paths, before and after; see cutrail diff --help");
-    struct trace *traces[SIDE_COUNT] = {open_side(arguments[optind], request.selections[BEFORE], "--before-run")};
+    struct trace *traces[SIDE_COUNT] = {
+        open_side(arguments[optind], request.selections[BEFORE], "--before-run")};
     if (traces[BEFORE])
         traces[AFTER] = open_side(arguments[optind + 1], request.selections[AFTER], "--after-run");
     int status = traces[AFTER] ? compare(&request, traces) : EXIT_UNUSABLE;

@@ -5,7 +5,8 @@
 #include "base/text.h"
 #include "cli/cli.h"
 
-static const struct command *const commands[] = {&run_command, &report_command, &diff_command, &export_command};
+static const struct command *const commands[] = {&run_command, &report_command, &diff_command,
+                                                 &export_command};
 
 static void print_usage(FILE *out)
 {

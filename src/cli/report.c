@@ -1,7 +1,7 @@
 /* cutrail report */
+#include "output/report.h"
 #include "cli/fail_on.h"
 #include "cli/selection.h"
-#include "output/report.h"
 
 static int report(int count, char **arguments)
 {

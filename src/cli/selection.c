@@ -81,7 +81,8 @@ struct trace *open_selection(const struct command *command, int count, char **ar
                              const struct selection *selection)
 {
     if (optind == count) {
-        complain("%s needs the path of a recording; see cutrail %s --help", command->name, command->name);
+        complain("%s needs the path of a recording; see cutrail %s --help", command->name,
+                 command->name);
         return NULL;
     }
     const char *const *paths = (const char *const *)arguments + optind;

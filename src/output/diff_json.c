@@ -5,7 +5,9 @@
 #include "output/diff_report.h"
 #include "output/json_findings.h"
 
-enum { SCHEMA = 1 };
+enum {
+    SCHEMA = 1
+};
 
 static const char *const side_names[SIDE_COUNT] = {"before", "after"};
 
@@ -43,7 +45,8 @@ static void put_line(struct json_writer *json, const struct line_change *change,
     json_end_object(json);
 }
 
-static void put_engines(struct json_writer *json, struct pool *pool, const struct engine_change *engines)
+static void put_engines(struct json_writer *json, struct pool *pool,
+                        const struct engine_change *engines)
 {
     json_begin_object(json, NULL);
     json_put_text(json, "problem", describe_cudnn_problem(pool, engines->choices[AFTER]));
@@ -56,14 +59,18 @@ static void put_engines(struct json_writer *json, struct pool *pool, const struc
     json_end_object(json);
 }
 
-static void put_change(struct json_writer *json, const struct diff *diff, const struct line_change *change)
+static void put_change(struct json_writer *json, const struct diff *diff,
+                       const struct line_change *change)
 {
     json_begin_object(json, NULL);
     put_rounded(json, "gpu_change_ns", change->gpu_change_ns);
     put_rounded(json, "idle_change_ns", change->idle_change_ns);
     put_line(json, change, BEFORE);
     put_line(json, change, AFTER);
-    json_put_text(json, "graph_replay", change->replay > 0 ? "gained" : change->replay ? "lost" : NULL);
+    json_put_text(json, "graph_replay",
+                  change->replay > 0 ? "gained"
+                  : change->replay   ? "lost"
+                                     : NULL);
     json_begin_array(json, "cudnn");
     VEC_EACH(engines, &change->engines)
         put_engines(json, diff->runs[AFTER].analysis->totals.pool, engines);

@@ -30,7 +30,8 @@ static void put_stack(struct json_writer *json, struct pool *pool, const struct 
     for (size_t i = 0; context->native && i < context->native->count; i++) {
         const struct native_frame *frame = context->native->frames[i];
         json_begin_object(json, NULL);
-        json_put_text(json, "function", *frame->symbol ? demangle_function_name(pool, frame->symbol) : NULL);
+        json_put_text(json, "function",
+                      *frame->symbol ? demangle_function_name(pool, frame->symbol) : NULL);
         json_put_text(json, "module", frame->module);
         json_put_number(json, "address", frame->address);
         json_end_object(json);

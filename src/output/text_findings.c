@@ -90,7 +90,7 @@ static void write_stack(struct terminal *terminal, const struct totals *totals,
 }
 
 void text_finding_write(struct terminal *terminal, const struct totals *totals,
-                          const struct finding *finding)
+                        const struct finding *finding)
 {
     static const enum emphasis colours[] = {RED, YELLOW, BOLD};
     terminal_printf(terminal, colours[finding->severity], "%s [%s] ",

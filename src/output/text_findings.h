@@ -4,4 +4,5 @@
 #include "output/terminal.h"
 
 void text_findings_write(struct terminal *terminal, const struct analysis *analysis);
-void text_finding_write(struct terminal *terminal, const struct totals *totals, const struct finding *finding);
+void text_finding_write(struct terminal *terminal, const struct totals *totals,
+                        const struct finding *finding);

@@ -77,12 +77,12 @@ struct steps {
     uint64_t steady_count, steady_ns, steady_gpu_ops;
     uint64_t parts[PART_COUNT];
     uint64_t p50_ns, p90_ns, p99_ns;
-    struct step typical;      /* the one with the median time */
-    VEC(struct step) slowest; /* slowest first */
-    VEC(struct step) sample;  /* every one up to the limit, then evenly spaced ones */
+    struct step typical;          /* the one with the median time */
+    VEC(struct step) slowest;     /* slowest first */
+    VEC(struct step) sample;      /* every one up to the limit, then evenly spaced ones */
     VEC(struct step_work *) work; /* all of it, whether or not there are steps */
-    step_line_list idle;  /* the GPU waited for this line's launch; most time first */
-    step_line_list waits; /* this line waited for the GPU; most time first */
+    step_line_list idle;          /* the GPU waited for this line's launch; most time first */
+    step_line_list waits;         /* this line waited for the GPU; most time first */
 };
 
 const char *step_part_name(enum step_part part);

@@ -94,8 +94,7 @@ static void end_work_in_step(struct step_work *work)
     work->last_step_ns = 0;
 }
 
-void step_add_work(struct step *step, struct step_work *work,
-                      uint64_t time_ns)
+void step_add_work(struct step *step, struct step_work *work, uint64_t time_ns)
 {
     /* The product is a cheap way to skip the division for nearly every operation. */
     if (time_ns > step->excess_ns && (time_ns - step->excess_ns) * work->gpu_ops >= work->time_ns) {

@@ -18,8 +18,7 @@ void summary_finish(struct summary *summary);
 size_t summary_take_warm_up(struct summary *summary, struct step *steps, size_t count);
 
 /* For steady steps only, and a step's details before the step. */
-void step_add_work(struct step *step, struct step_work *work,
-                      uint64_t time_ns);
+void step_add_work(struct step *step, struct step_work *work, uint64_t time_ns);
 void summary_add_idle(struct summary *summary, const struct step *step, struct call_place place,
                       uint64_t time_ns);
 void summary_add_wait(struct summary *summary, const struct step *step, struct call_place place,

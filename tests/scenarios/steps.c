@@ -115,8 +115,9 @@ static void no_loop(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scenario_case cases[] = {{"logging", logging},   {"blocking", blocking},
-                                                 {"stalling", stalling}, {"eager", eager}, {"replayed", replayed}, {"starved", starved}, {"long", long_loop},
-                                                 {"no-loop", no_loop},   {0}};
+    static const struct scenario_case cases[] = {
+        {"logging", logging}, {"blocking", blocking}, {"stalling", stalling},
+        {"eager", eager},     {"replayed", replayed}, {"starved", starved},
+        {"long", long_loop},  {"no-loop", no_loop},   {0}};
     return run_case(argc, argv, cases);
 }

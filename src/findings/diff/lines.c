@@ -17,15 +17,18 @@ static const char *outermost_operator(const struct step_work *work)
 
 static int by_most_time(const void *left, const void *right)
 {
-    return COMPARE(((const struct line_work *)right)->time_ns, ((const struct line_work *)left)->time_ns);
+    return COMPARE(((const struct line_work *)right)->time_ns,
+                   ((const struct line_work *)left)->time_ns);
 }
 
 static int by_place(const void *left, const void *right)
 {
     const struct line *a = left, *b = right;
     if (a->source && b->source)
-        return strcmp(a->source->file, b->source->file) ?: COMPARE(a->source->line, b->source->line);
-    return a->source || b->source ? COMPARE(!a->source, !b->source) : strcmp(a->operation, b->operation);
+        return strcmp(a->source->file, b->source->file)
+                   ?: COMPARE(a->source->line, b->source->line);
+    return a->source || b->source ? COMPARE(!a->source, !b->source)
+                                  : strcmp(a->operation, b->operation);
 }
 
 /* Summing the hashes of distinct members makes a set's hash independent of their order. */
@@ -44,7 +47,8 @@ static void sign(struct line *line)
     VEC_EACH(member, &line->work) {
         const struct step_work *work = member->work;
         add_to_set(&seen, &line->operations, hash_text(outermost_operator(work)));
-        add_to_set(&seen, &line->details, hash_mix(hash_text(work->name), problem_hash(work->attribution.cudnn)));
+        add_to_set(&seen, &line->details,
+                   hash_mix(hash_text(work->name), problem_hash(work->attribution.cudnn)));
     }
     map_finish(&seen);
 }
@@ -53,7 +57,8 @@ static void add_work(struct line *line, const struct step_work *work, double ste
 {
     struct line_work member = {work, (double)work->total_ops, (double)work->total_ns};
     if (steps) {
-        member = (struct line_work){work, (double)work->gpu_ops / steps, (double)work->time_ns / steps};
+        member =
+            (struct line_work){work, (double)work->gpu_ops / steps, (double)work->time_ns / steps};
         double spread = work->squares / steps - member.time_ns * member.time_ns;
         line->variance += steps > 1 && spread > 0 ? spread / (steps - 1) : 0;
     }
@@ -79,7 +84,8 @@ line_list lines_of(const struct steps *steps, bool per_step)
         add_work(&lines.items[map_get(&places, key) - 1], work, step_count);
     }
     VEC_EACH(idle, &steps->idle) {
-        size_t place = per_step && idle->place.source ? map_get(&places, (uintptr_t)idle->place.source) : 0;
+        size_t place =
+            per_step && idle->place.source ? map_get(&places, (uintptr_t)idle->place.source) : 0;
         if (place)
             lines.items[place - 1].idle_ns = (double)idle->time_ns / step_count;
     }
@@ -143,7 +149,8 @@ static void pair_alike(line_list *before, line_list *after, enum likeness likene
     for (line_list *side = before; side; side = side == before ? after : NULL) {
         VEC_EACH(line, side) {
             uint64_t class = class_of(line, likeness), ordinal = map_get(&seen, class);
-            if (line->partner || (likeness == SAME_OPERATIONS_AS_OFTEN && map_get(&before_sizes, class) != map_get(&after_sizes, class)))
+            if (line->partner || (likeness == SAME_OPERATIONS_AS_OFTEN &&
+                                  map_get(&before_sizes, class) != map_get(&after_sizes, class)))
                 continue;
             map_put(&seen, class, ordinal + 1);
             struct line *other = map_get_pointer(&by_ordinal, hash_mix(class, ordinal));

@@ -14,8 +14,8 @@ struct line {
     const struct source *source; /* NULL for work without one, which is grouped by `operation` */
     const char *operation;       /* the outermost operator of its largest work */
     double gpu_ops, time_ns, replayed_ops;
-    double variance; /* of time_ns as an estimate of the mean */
-    double idle_ns;  /* that the GPU spent waiting for it */
+    double variance;            /* of time_ns as an estimate of the mean */
+    double idle_ns;             /* that the GPU spent waiting for it */
     VEC(struct line_work) work; /* most time first */
     const struct line *partner;
 

@@ -13,8 +13,9 @@ typedef VEC(struct fact) fact_list;
 /* These differ between any two runs, or say only where things are. */
 static bool is_incidental(const char *name)
 {
-    static const char *const parts[] = {"RUN_ID", "CUTRAIL_ORIGIN", "SLURM_", "RANK", "RESTART",
-                                        "_DIR", "_PATH", "_HOME", "_FILE", "VISIBLE_DEVICES"};
+    static const char *const parts[] = {"RUN_ID",  "CUTRAIL_ORIGIN", "SLURM_", "RANK",
+                                        "RESTART", "_DIR",           "_PATH",  "_HOME",
+                                        "_FILE",   "VISIBLE_DEVICES"};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (strstr(name, parts[i]))
             return true;
@@ -73,15 +74,19 @@ void diff_find_settings(struct diff *diff)
 {
     fact_list before = facts_of(&diff->runs[BEFORE]), after = facts_of(&diff->runs[AFTER]);
     /* torch.profiler keeps few such facts, so one that only the other run has is no change. */
-    bool comparable = diff->runs[BEFORE].process->process->imported == diff->runs[AFTER].process->process->imported;
+    bool comparable = diff->runs[BEFORE].process->process->imported ==
+                      diff->runs[AFTER].process->process->imported;
     VEC_EACH(fact, &after) {
         const struct fact *old = find(&before, fact);
         if (old ? !text_equal(old->value, fact->value) : comparable)
-            VEC_PUSH(&diff->settings, (struct setting_change){fact->kind, fact->name, {old ? old->value : NULL, fact->value}});
+            VEC_PUSH(&diff->settings,
+                     (struct setting_change){
+                         fact->kind, fact->name, {old ? old->value : NULL, fact->value}});
     }
     VEC_EACH(fact, &before)
         if (comparable && !find(&after, fact))
-            VEC_PUSH(&diff->settings, (struct setting_change){fact->kind, fact->name, {fact->value, NULL}});
+            VEC_PUSH(&diff->settings,
+                     (struct setting_change){fact->kind, fact->name, {fact->value, NULL}});
     VEC_FINISH(&before);
     VEC_FINISH(&after);
 }

@@ -1,5 +1,7 @@
 // A launch as nvcc compiles it.
-__global__ void chevron_kernel() {}
+__global__ void chevron_kernel()
+{
+}
 
 extern "C" void launch_with_chevrons()
 {
