@@ -20,6 +20,7 @@ struct eager_spell {
 struct caller {
     const struct source *line;
     uint64_t replays;
+    uint64_t longest_warm_up; /* that ended in a replay */
     struct eager_spell eager;
 };
 
@@ -95,6 +96,8 @@ static void on_call(void *context, const struct linked_call *linked)
         count_eager(&caller->eager, meaning->activity, linked);
     } else if (meaning->activity == TREE_OTHER && linked->call.kind == CALL_GRAPH_LAUNCH) {
         caller->replays++;
+        if (caller->eager.warm_ups > caller->longest_warm_up)
+            caller->longest_warm_up = caller->eager.warm_ups;
         caller->eager = (struct eager_spell){0};
     }
 }
@@ -115,7 +118,9 @@ static void judge(struct compiled_graphs *self, const struct process *process,
     struct pool *pool = self->pool;
     const struct eager_spell *eager = &caller->eager;
     uint64_t runs = eager->warm_ups + eager->bypasses;
-    if (runs < MIN_EAGER_RUNS)
+    /* A function that a step calls many times warms up for the whole step, and does so again for a
+     * new shape, such as a short last batch. */
+    if (runs < MIN_EAGER_RUNS + 2 * caller->longest_warm_up)
         return;
     const char *what = caller->replays
                            ? pool_printf(pool,

@@ -11,8 +11,8 @@ struct cudnn_uses *cudnn_uses_create(void);
 void cudnn_uses_destroy(struct cudnn_uses *uses);
 
 /* Takes the calls that have a plan, and waits for events. */
-void cudnn_uses_add_call(struct cudnn_uses *uses, const struct linked_call *call);
-void cudnn_uses_add_op(struct cudnn_uses *uses, const struct linked_op *op);
+void cudnn_uses_add_call(struct cudnn_uses *uses, const struct linked_call *linked);
+void cudnn_uses_add_op(struct cudnn_uses *uses, const struct linked_op *linked);
 /* Completes the rows of totals->cudnn, which must be in place, and fills cudnn_problems. */
 void cudnn_uses_conclude(struct cudnn_uses *uses, struct totals *totals);
 

@@ -25,8 +25,8 @@ enum tree_activity tree_activity_of(const struct python_stack *stack)
             activity = is_function(frame, "_run") ? TREE_BYPASS : TREE_OTHER;
         if (is_function(frame, "run_eager"))
             activity = TREE_WARM_UP_AGAIN;
-        if (is_function(frame, "add_function") && activity == TREE_WARM_UP_AGAIN)
-            return TREE_FIRST_WARM_UP;
+        if (is_function(frame, "add_function") && activity != TREE_OTHER)
+            return TREE_FIRST_CALL;
     }
     return activity;
 }

@@ -6,7 +6,7 @@
 
 enum tree_activity {
     TREE_NONE,
-    TREE_FIRST_WARM_UP,
+    TREE_FIRST_CALL,
     TREE_WARM_UP_AGAIN,
     TREE_BYPASS, /* it gave up on graphs for this function */
     TREE_OTHER   /* recording or replaying */

@@ -15,9 +15,9 @@ void in_flight_init(struct in_flight *flights);
 void in_flight_finish(struct in_flight *flights);
 
 /* Takes the calls that succeed, up to the error. */
-void in_flight_call(struct in_flight *flights, const struct linked_call *call);
+void in_flight_call(struct in_flight *flights, const struct linked_call *linked);
 /* Takes all of them, since records come late. */
-void in_flight_op(struct in_flight *flights, const struct linked_op *op);
+void in_flight_op(struct in_flight *flights, const struct linked_op *linked);
 /* Adds the launches most likely to be at fault. */
 void in_flight_describe(const struct in_flight *flights, struct pool *pool,
                         struct finding *finding);

@@ -99,8 +99,6 @@ static struct open_capture *capture_of_event(const struct captures *captures,
 /* On another thread, the call at fault can return after one that only met its damage. */
 static void invalidate(struct open_capture *open, struct linked_call *call)
 {
-    if (!open)
-        return;
     const struct call *known = &open->capture.culprit.call;
     bool precedes = known->result == ERROR_INVALIDATED && call->call.result != ERROR_INVALIDATED &&
                     call->call.start < known->end;
@@ -138,8 +136,10 @@ static void observe_refusal(struct captures *captures, struct open_capture *own,
                             struct linked_call *call)
 {
     struct open_capture *of_event = capture_of_event(captures, &call->call);
-    invalidate(own, call);
-    invalidate(of_event, call);
+    if (own)
+        invalidate(own, call);
+    if (of_event)
+        invalidate(of_event, call);
     uint32_t result = call->call.result;
     if (!own && !of_event && (result == ERROR_UNSUPPORTED || result == ERROR_LEGACY_STREAM))
         VEC_EACH(open, &captures->open)

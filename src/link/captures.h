@@ -29,4 +29,4 @@ void captures_finish(struct captures *captures);
 
 /* Follows one call, and sets its `capture`, `graph` and `breach`. `launches` says that it would
  * submit work. */
-void captures_observe(struct captures *captures, struct linked_call *call, bool launches);
+void captures_observe(struct captures *captures, struct linked_call *linked, bool launches);

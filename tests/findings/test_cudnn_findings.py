@@ -20,7 +20,8 @@ def convolutions(folder, case, **variables):
 
 
 def only(recording, finding_id):
-    (finding,) = recording.findings()
+    """A search waits for the GPU, so a step that has one also earns a note about waiting."""
+    (finding,) = (found for found in recording.findings() if found["id"] != "sync-in-step")
     assert finding["id"] == finding_id
     return finding
 

@@ -16,7 +16,7 @@ def job(tmp_path_factory, *cases, **variables):
 @pytest.fixture(scope="module")
 def healthy(tmp_path_factory):
     cases = ["eager", "autotuned", "graphed", "compiled_training", "attention", "conv3d", "dilated"]
-    return job(tmp_path_factory, "steps_marked", *cases)
+    return job(tmp_path_factory, "steps_marked", *cases, "layers_and_a_short_last_batch")
 
 
 @pytest.fixture(scope="module")
@@ -26,33 +26,64 @@ def faulty(tmp_path_factory):
     return job(tmp_path_factory, *cases, "item_in_capture", SIMGPU_CUDNN_VERSION=91400)
 
 
+@pytest.fixture(scope="module")
+def pending(tmp_path_factory):
+    """The pending backward would change what later compiled functions do, so it comes last."""
+    cases = ["growing_keys", "planar_without_cudnn", "input_mutated", "outputs_kept"]
+    return job(tmp_path_factory, *cases)
+
+
+def warnings_and_errors(recording):
+    return [finding for finding in recording.findings() if finding["severity"] != "note"]
+
+
 def at(rows, mark):
     return [row for row in rows if marked(JOB, mark) in map(place, row["sources"])]
 
 
 def test_ordinary_training_is_silent(healthy):
-    assert healthy.findings() == []
+    assert warnings_and_errors(healthy) == []
+    assert {finding["id"] for finding in healthy.findings()} <= {"sync-in-step"}
     graphs = {place(graph["source"]): graph for graph in healthy.report["graphs"]}
     assert graphs[marked(JOB, "steps-marked")]["replays"] == 7
     assert graphs[marked(JOB, "graphed")]["replayed_share"] == 1
 
 
-def test_outputs_kept_with_a_backward_pending(tmp_path_factory):
-    recording = job(tmp_path_factory, "outputs_kept")
-    (finding,) = recording.findings()
+def test_outputs_kept_with_a_backward_pending(pending):
+    (finding,) = at(pending.findings(), "outputs-kept")
     assert (finding["id"], finding["severity"]) == ("graph-never-replayed", "warning")
     assert [place(source) for source in finding["sources"]] == [marked(JOB, "outputs-kept")]
     assert "ran eagerly 7 more times" in finding["message"]
     assert finding["time_ns"] > 0
     for cure in ("cudagraph_mark_step_begin()", "run backward", "detach"):
         assert cure in finding["advice"]
-    assert [graph["replayed_share"] for graph in recording.report["graphs"]] == [0]
-    gate = cutrail("report", recording.trace, "--fail-on", "graph-never-replayed", status=1)
-    assert gate.stdout.startswith("warning [graph-never-replayed] a function compiled")
+    assert [graph["replayed_share"] for graph in pending.report["graphs"]] == [0]
+    gate = cutrail("report", pending.trace, "--fail-on", "graph-never-replayed", status=1)
+    assert "warning [graph-never-replayed] a function compiled" in gate.stdout
+
+
+def test_a_function_that_changes_its_input(pending):
+    (finding,) = at(pending.findings("graph-never-replayed"), "input-mutated")
+    assert "ran eagerly 7 more times" in finding["message"]
+    assert "in place" in finding["advice"]
+
+
+def test_planning_for_every_key_length(pending):
+    (finding,) = at(pending.findings("cudnn-plan-churn"), "growing-keys")
+    assert "making plans for changes in the key length (128 to 143)," in finding["message"]
+
+
+def test_each_fallback_is_named_with_its_backward(pending):
+    (finding,) = pending.findings("cudnn-fallback")
+    assert {place(line["source"]): line["text"].split()[0] for line in finding["evidence"]} == {
+        marked(JOB, "conv2d"): "aten::_slow_conv2d_forward",
+        marked(JOB, "transposed"): "aten::slow_conv_transpose2d",
+    }
+    assert not evidence(finding, "nothing backward")
 
 
 def test_each_fault_is_found_once_and_the_error_is_first(faulty):
-    ids = [finding["id"] for finding in faulty.findings()]
+    ids = [finding["id"] for finding in warnings_and_errors(faulty)]
     assert ids[0] == "capture-invalidated"
     assert sorted(ids[1:]) == [
         "cudnn-fallback",
@@ -60,7 +91,7 @@ def test_each_fault_is_found_once_and_the_error_is_first(faulty):
         "cudnn-slow-engine",
         "graph-recaptured",
     ]
-    stakes = [finding["time_ns"] for finding in faulty.findings()[1:]]
+    stakes = [finding["time_ns"] for finding in warnings_and_errors(faulty)[1:]]
     assert stakes == sorted(stakes, reverse=True)
 
 

@@ -49,6 +49,23 @@ def backward_stops():
             compiled.zero_grad()
 
 
+def input_mutated():
+    compiled = torch.compile(lambda x: x.add_(1), mode="reduce-overhead")
+    x = torch.ones(8, device="cuda")
+    for _ in range(STEPS):
+        compiled(x)  # input-mutated
+
+
+def layers_and_a_short_last_batch():
+    """Each new shape is warmed up for a whole step, and the job ends in such a step."""
+    layer = torch.compile(torch.sin, mode="reduce-overhead", dynamic=False)
+    for batch in (8, 8, 8, 8, 3):
+        x = torch.ones(batch, device="cuda", requires_grad=True)
+        for _ in range(6):
+            x = layer(x)
+        x.sum().backward()
+
+
 def network():
     layers = [nn.Conv2d(3, 64, 3, 2, 1), nn.ReLU(), nn.Conv2d(64, 64, 3, padding=1)]
     layers += [nn.Conv2d(64, 64, 3, padding=1, groups=64), nn.Conv2d(64, 128, 1)]
@@ -126,6 +143,21 @@ def varying_height():
     with torch.backends.cudnn.flags(enabled=True, benchmark=True), torch.no_grad():
         for height in range(32, 56):
             layer(torch.randn(2, 8, height, 32, device="cuda"))  # varying-height
+
+
+def growing_keys():
+    q = torch.randn(2, 4, 64, 64, **HALF)
+    with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+        for length in range(128, 144):
+            k = torch.randn(2, 4, length, 64, **HALF)
+            nn.functional.scaled_dot_product_attention(q, k, k)  # growing-keys
+
+
+def planar_without_cudnn():
+    x = torch.randn(2, 8, 16, 16, device="cuda", requires_grad=True)
+    with torch.backends.cudnn.flags(enabled=False):
+        nn.Conv2d(8, 8, 3).cuda()(x).sum().backward()  # conv2d
+        nn.ConvTranspose2d(8, 8, 3).cuda()(x).sum().backward()  # transposed
 
 
 def dilated():
