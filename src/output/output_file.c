@@ -1,11 +1,49 @@
 #include "output/output_file.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "base/text.h"
+
+/* For the signal handler. No command has more than two files open. */
+static char *volatile temporaries[2];
+
+static void remove_temporaries(int number)
+{
+    for (size_t i = 0; i < COUNT_OF(temporaries); i++)
+        if (temporaries[i])
+            unlink(temporaries[i]);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void replace_temporary(const char *old, char *with)
+{
+    for (size_t i = 0; i < COUNT_OF(temporaries); i++)
+        if (temporaries[i] == old) {
+            temporaries[i] = with;
+            return;
+        }
+}
+
+static void remove_if_interrupted(char *temporary)
+{
+    static const int signals[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM};
+    replace_temporary(NULL, temporary);
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        if (signal(signals[i], remove_temporaries) == SIG_IGN)
+            signal(signals[i], SIG_IGN);
+}
+
+static void forget_temporary(struct output_file *file)
+{
+    replace_temporary(file->temporary, NULL);
+    free(file->temporary);
+}
 
 static FILE *open_temporary(struct output_file *file)
 {
@@ -16,6 +54,7 @@ static FILE *open_temporary(struct output_file *file)
     int fd = mkstemp(file->temporary);
     if (fd < 0)
         return NULL;
+    remove_if_interrupted(file->temporary);
     mode_t mask = umask(0);
     umask(mask);
     fchmod(fd, 0666 & ~mask);
@@ -35,7 +74,7 @@ bool output_file_open(struct output_file *file, const char *path, struct error *
     if (file->stream)
         return true;
     fail(error, "cannot write %s: %s", path, strerror(errno));
-    free(file->temporary);
+    forget_temporary(file);
     return false;
 }
 
@@ -56,7 +95,7 @@ bool output_file_commit(struct output_file *file, struct error *error)
         fail(error, "cannot write %s: %s", file->path, strerror(errno));
     if (!written && file->temporary)
         unlink(file->temporary);
-    free(file->temporary);
+    forget_temporary(file);
     return written;
 }
 
@@ -66,5 +105,5 @@ void output_file_abandon(struct output_file *file)
         fclose(file->stream);
     if (file->temporary)
         unlink(file->temporary);
-    free(file->temporary);
+    forget_temporary(file);
 }

@@ -7,6 +7,7 @@ import pytest
 from export import chakra_rules
 from export.inputs import SYNTHETIC, write_trace
 from export.outputs import export, load_json, open_database, read_chakra
+from kineto.traces import operators, report
 from support import record, scenario
 
 COUNT = 1 << 16
@@ -63,6 +64,11 @@ def test_every_format_and_an_import_agree_on_sizes(mesh, tmp_path):
     linked = chakra_rules.link(*map(load_json, files))
     tensors = [node["inputs"]["values"][0] for op, node in linked if "ncclDev" in op["name"]]
     assert [tensor[3] * tensor[4] for tensor in tensors] == [row[2] for row in expected[:11]]
+
+
+def test_all_ranks_in_one_file_keep_their_links(mesh, tmp_path):
+    before, after = report(mesh), report(export(mesh, "kineto", tmp_path / "all.json"))
+    assert (after["gpu_ops"], operators(after)) == (before["gpu_ops"], operators(before))
 
 
 def test_peers_are_ranks_of_the_job_and_a_full_exchange_is_an_all_to_all(tmp_path):

@@ -2,6 +2,7 @@
 
 import random
 import re
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -131,4 +132,14 @@ def test_memory_does_not_grow_with_the_trace(tmp_path, long_recordings, format_n
 def test_no_room_to_sort(tmp_path, long_recordings):
     options = "--format", "perfetto", "-o", tmp_path / "out"
     assert "set TMPDIR" in refusal(long_recordings[0], *options, TMPDIR=tmp_path / "missing")
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_interrupted_export_leaves_nothing(tmp_path, long_recordings):
+    options = "--format", "kineto", "-o", tmp_path / "out", "--host-trace", tmp_path / "host"
+    with subprocess.Popen([CUTRAIL, "export", long_recordings[1], *options]) as job:
+        while job.poll() is None and sum(f.stat().st_size > 0 for f in tmp_path.iterdir()) < 2:
+            time.sleep(0.005)
+        job.terminate()
+    assert job.returncode == -signal.SIGTERM
     assert not list(tmp_path.iterdir())
