@@ -39,6 +39,7 @@ struct graphs {
     struct map executables;
     bool may_nest; /* a captured graph may have become a child of another */
     bool device_launches;
+    bool imported;
 };
 
 static struct site_use *use_of(struct graphs *self, const struct graph_site *site)
@@ -109,6 +110,13 @@ static void on_launch(struct graphs *self, struct site_use *use, const struct ca
         executable->maker->used_once--;
 }
 
+/* Without handles, nothing says which graph a launch used, so every site gets the benefit. */
+static void on_anonymous_launch(struct graphs *self, const struct call *call)
+{
+    VEC_EACH(use, &self->uses)
+        on_launch(self, *use, call);
+}
+
 static void on_call(void *context, const struct linked_call *linked)
 {
     struct graphs *self = context;
@@ -119,7 +127,9 @@ static void on_call(void *context, const struct linked_call *linked)
     }
     if (call->result || call->unfinished)
         return;
-    if (call->kind == CALL_GRAPH_LAUNCH && linked->submits)
+    if (call->kind == CALL_GRAPH_LAUNCH && linked->submits && self->imported)
+        on_anonymous_launch(self, call);
+    else if (call->kind == CALL_GRAPH_LAUNCH && linked->submits)
         on_launch(self, use_of(self, linked->graph), call);
     else if (call->kind == CALL_GRAPH_INSTANTIATE)
         on_instantiate(self, use_of(self, linked->graph), call);
@@ -191,6 +201,8 @@ static void judge_used(struct graphs *self, const struct process *process,
     struct setup_cost late = recurrence_in_steady_state(&use->builds);
     bool used_once = use->used_once >= MIN_USED_ONCE && use->used_once * 4 >= use->builds.uses * 3;
     bool barely_used = late.count && use->builds.uses < FEW_REPLAYS * use->builds.total.count;
+    if (process->imported && (!barely_used || use->builds.total.count < MIN_USED_ONCE))
+        return;
     if (!used_once && !barely_used && !setup_cost_matters(late, use->last_replay))
         return;
     struct pool *pool = self->pool;
@@ -216,15 +228,20 @@ static void judge_used(struct graphs *self, const struct process *process,
     verdicts_add(&self->verdicts, process, use->site->index, &finding);
 }
 
+static void on_begin_process(void *context, const struct process *process)
+{
+    ((struct graphs *)context)->imported = process->imported;
+}
+
 static void on_end_process(void *context, const struct process *process)
 {
     struct graphs *self = context;
-    /* Without handles, nothing says which graph a launch used. */
-    for (size_t i = 0; !process->imported && i < self->uses.count; i++) {
+    for (size_t i = 0; i < self->uses.count; i++) {
         const struct site_use *use = self->uses.items[i];
         if (use->builds.uses)
             judge_used(self, process, use);
-        else if (use->builds.total.count)
+        /* A profiler's window may close before the first replay. */
+        else if (use->builds.total.count && !process->imported)
             judge_unused(self, process, use);
     }
     VEC_FINISH(&self->uses);
@@ -248,7 +265,8 @@ struct detector graph_detector(struct pool *pool)
 {
     struct graphs *self = memory_zeroed(sizeof *self);
     self->pool = pool;
-    return (struct detector){{self, .call = on_call, .gpu_op = on_gpu_op, .capture = on_capture,
+    return (struct detector){{self, .begin_process = on_begin_process, .call = on_call,
+                              .gpu_op = on_gpu_op, .capture = on_capture,
                               .end_process = on_end_process},
                              conclude,
                              destroy};

@@ -246,6 +246,14 @@ def test_captured_launches_submit_nothing_and_a_replay_owns_its_nodes(read):
     assert sum(graph["replays"] for graph in found["graphs"]) == 1
 
 
+@pytest.mark.parametrize(("replays", "ids"), [(0, []), (1, ["graph-recaptured"]), (20, [])])
+def test_a_graph_that_is_captured_in_every_step_is_found(read, replays, ids):
+    step = ["cudaStreamBeginCapture", "cudaLaunchKernel", "cudaStreamEndCapture"]
+    step += ["cudaGraphInstantiate", *["cudaGraphLaunch"] * replays, "cudaGraphExecDestroy"]
+    found = read([call(n, 10 * n, name) for n, name in enumerate(step * 12, 1)])
+    assert [finding["id"] for finding in found["findings"]] == ids
+
+
 def test_a_driver_call_inside_its_runtime_call_is_one_launch(read):
     found = read([*work(1), call(1, 11.5, "cuLaunchKernel", 1, "cuda_driver")])
     assert (found["processes"][0]["launch_calls"], found["gpu_ops"]["unconfirmed"]) == (1, 0)
