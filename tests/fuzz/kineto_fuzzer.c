@@ -1,6 +1,7 @@
 /* Feeds any bytes to the Kineto reader and the analysis. Besides not crashing, the result must not
  * depend on where the reader's window ends or on how often its sort spills. */
 #include <inttypes.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
