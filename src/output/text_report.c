@@ -30,7 +30,9 @@ static void write_run(struct terminal *terminal, const struct trace *trace,
     bytes_clear(&text);
 
     const struct run *run = &trace->run;
-    bytes_printf(&text, "%s, for %s", date_text(run->start_time).text,
+    bytes_printf(&text, "%s, for %s",
+                 run->start_time < EARLIEST_UNIX_TIME ? "at an unknown time"
+                                                      : date_text(run->start_time).text,
                  duration_text(run->end_time - run->start_time).text);
     if (run->process_count > 1)
         bytes_printf(&text, ", %zu processes", run->process_count);

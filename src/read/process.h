@@ -6,6 +6,10 @@
 #include "base/vec.h"
 #include "read/events.h"
 
+/* Three years. torch.profiler's times stay below three months until their base is added, which is
+ * lost if the file is cut short. */
+#define EARLIEST_UNIX_TIME INT64_C(100000000000000000)
+
 enum process_end {
     END_CLEAN,
     END_UNCLEAN,

@@ -78,7 +78,7 @@ static void sweep(struct step_tracker *tracker, struct step *steps, struct pendi
                   size_t count)
 {
     struct step *running = NULL;
-    for (struct pending_op *op = ops; op < ops + count; op++) {
+    for (struct pending_op *op = ops; op && op < ops + count; op++) {
         struct step *step = &steps[op->step];
         if (!tracker->swept_to)
             tracker->swept_to = step->bounds.start < op->start ? step->bounds.start : op->start;

@@ -39,6 +39,11 @@ def test_truncation_keeps_every_whole_event(path, cut):
     assert f"byte {damage['offset']} " in message(found)
 
 
+def test_no_date_is_shown_when_the_base_time_is_lost(path):
+    path.write_bytes(TEXT[:2000])
+    assert "at an unknown time" in cutrail("report", path).stdout
+
+
 def test_truncated_gzip_keeps_all_that_can_be_inflated(path):
     packed = gzip.compress(TEXT)[:-200]
     path.write_bytes(packed)

@@ -16,8 +16,6 @@ enum {
 
 #define SECOND INT64_C(1000000000)
 #define MAX_TIME (INT64_C(1) << 62)
-/* Three years. Times that count from baseTimeNanoseconds stay below three months. */
-#define EARLIEST_UNIX_TIME (100000000 * SECOND)
 
 struct category {
     const char *name;
