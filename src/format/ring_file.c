@@ -17,19 +17,38 @@ enum {
     MAX_RING_FILE_SIZE = (1 << 30) + RING_DATA_OFFSET,
     /* A recording that we cannot reach may be in another container, which gets this long. */
     ORPHAN_GRACE_SECONDS = 3600,
+    CREATE_ATTEMPTS = 3,
 };
+
+/* Until it is locked the file looks abandoned, so another process may remove it. */
+static int create_locked(const char *path)
+{
+    for (int attempt = 0; attempt < CREATE_ATTEMPTS; attempt++) {
+        int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (fd < 0)
+            return -1;
+        struct stat status;
+        if (flock(fd, LOCK_EX) == 0 && fstat(fd, &status) == 0 && status.st_nlink)
+            return fd;
+        int cause = errno;
+        close(fd);
+        unlink(path);
+        errno = cause;
+    }
+    return -1;
+}
 
 struct ring_header *ring_file_create(const char *path, uint64_t capacity, uint64_t index,
                                      const char *folder)
 {
-    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd = create_locked(path);
     if (fd < 0)
         return NULL;
 
     /* Reserving the pages now turns a full tmpfs into an error here and not a SIGBUS later. */
     size_t size = RING_DATA_OFFSET + capacity;
     void *memory = MAP_FAILED;
-    if (flock(fd, LOCK_EX) == 0 && fallocate(fd, 0, 0, (off_t)size) == 0)
+    if (fallocate(fd, 0, 0, (off_t)size) == 0)
         memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
     int cause = errno;
     close(fd);
@@ -128,6 +147,14 @@ static bool save_in_recording(const struct ring_header *ring, const char *name)
     return saved;
 }
 
+/* The magic is written last, so a process that was killed before that left nothing to save. */
+static bool is_half_made(int fd)
+{
+    char first = 0;
+    file_read_at(fd, &first, 1, 0);
+    return !first;
+}
+
 static void rescue(const char *path, struct bytes *copy)
 {
     struct stat status;
@@ -136,7 +163,7 @@ static void rescue(const char *path, struct bytes *copy)
         return;
     if (status.st_uid == geteuid() && !has_owner(fd)) {
         const struct ring_header *ring = snapshot(fd, &status, copy);
-        if ((ring && save_in_recording(ring, path_base(path))) ||
+        if ((ring && save_in_recording(ring, path_base(path))) || is_half_made(fd) ||
             time(NULL) - status.st_mtime > ORPHAN_GRACE_SECONDS)
             unlink(path);
     }

@@ -65,9 +65,12 @@ static void apply_library(struct pool *pool, struct process *process, const stru
 {
     struct library library = {blob_text(pool, record, 0), blob_text(pool, record, 1),
                               blob_text(pool, record, 2), blob_text(pool, record, 3)};
-    VEC_EACH(known, &process->libraries)
-        if (known->path == library.path)
+    VEC_EACH(known, &process->libraries) {
+        if (known->path == library.path) {
+            *known = library;
             return;
+        }
+    }
     VEC_PUSH(&process->libraries, library);
 }
 

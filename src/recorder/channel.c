@@ -11,6 +11,7 @@
 #include "recorder/identity.h"
 #include "recorder/notes.h"
 #include "recorder/settings.h"
+#include "recorder/shield.h"
 
 enum {
     MAX_WAIT = 50 * MILLISECOND,
@@ -45,7 +46,11 @@ static struct ring_header *create_shared_ring(uint64_t index)
     }
     char path[PATH_MAX];
     ring_path(path, index);
-    return ring_file_create(path, settings.ring_size, index, identity.folder);
+    struct shield shield;
+    shield_raise(&shield);
+    struct ring_header *ring = ring_file_create(path, settings.ring_size, index, identity.folder);
+    shield_lower(&shield);
+    return ring;
 }
 
 static struct ring_header *create_private_ring(uint64_t index)

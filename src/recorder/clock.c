@@ -1,5 +1,8 @@
 #include "recorder/clock.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 uint64_t clock_origin;
 
 static struct timespec timespec_of(uint64_t nanoseconds)
@@ -25,7 +28,8 @@ void clock_start(void)
 void clock_sleep(uint64_t nanoseconds)
 {
     struct timespec duration = timespec_of(nanoseconds);
-    nanosleep(&duration, NULL);
+    /* libc's would be a cancellation point, and the caller may hold one of our locks. */
+    syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &duration, NULL);
 }
 
 struct timespec clock_deadline(clockid_t clock, uint64_t nanoseconds)

@@ -26,7 +26,7 @@ enum {
 static struct module_list modules;
 static struct map listed; /* hashes of paths */
 static void *driver;
-static bool devices_listed;
+static bool devices_listed, cudnn_in_use;
 
 static void version_of_cudart(void *library, char *out)
 {
@@ -42,9 +42,11 @@ static void format_version(char *out, size_t version, size_t major_unit)
              version % 100);
 }
 
+/* libcudnn is a shim. Its first call loads libcudnn_graph from wherever the search path leads, and
+ * aborts if that fails, so the job must make that call and not we. */
 static void version_of_cudnn(void *library, char *out)
 {
-    size_t (*query)(void) = dlsym(library, "cudnnGetVersion");
+    size_t (*query)(void) = cudnn_in_use ? dlsym(library, "cudnnGetVersion") : NULL;
     size_t version = query ? query() : 0;
     if (version)
         format_version(out, version, version < 90000 ? 1000 : 10000);
@@ -154,9 +156,12 @@ static void list_libraries(struct thread *thread)
         while (family < families + COUNT_OF(families) &&
                !text_starts_with(path_base(module->path), family->prefix))
             family++;
-        uint64_t key = hash_text(module->path);
-        if (family < families + COUNT_OF(families) && !map_get(&listed, key) &&
-            map_put(&listed, key, true))
+        if (family == families + COUNT_OF(families))
+            continue;
+        /* cuDNN is listed again once its version can be asked for. */
+        uint64_t key =
+            hash_text(module->path) + (cudnn_in_use && family->query_version == version_of_cudnn);
+        if (!map_get(&listed, key) && map_put(&listed, key, true))
             send_library(thread, module, family);
     }
 }
@@ -221,11 +226,15 @@ static bool list_devices(struct thread *thread)
 void inventory_update(struct thread *thread)
 {
     enum module_change change = module_list_refresh(&modules);
+    bool cudnn_came_into_use =
+        !cudnn_in_use &&
+        (bindings_include("cudnn") || module_list_find_named(&modules, "libcudnn_graph"));
+    cudnn_in_use |= cudnn_came_into_use;
     if (change == MODULES_UNLOADED) {
         epoch_advance();
         bindings_forget_callers();
     }
-    if (change != MODULES_SAME) {
+    if (change != MODULES_SAME || cudnn_came_into_use) {
         python_find(&modules);
         list_libraries(thread);
     }

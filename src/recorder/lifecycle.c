@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "recorder/clock.h"
 #include "recorder/context/context.h"
-#include "recorder/context/modules.h"
 #include "recorder/environment.h"
 #include "recorder/hooks/cupti.h"
 #include "recorder/hooks/nvtx.h"
@@ -48,26 +47,28 @@ static bool is_preloaded(void)
     return preload && strstr(preload, path_base(own_path()));
 }
 
-static void before_fork(void)
-{
-    modules_lock_loader();
-}
-
-static void after_fork_in_parent(void)
-{
-    modules_unlock_loader();
-}
-
 /* CUDA does not work in the child, and our threads and rings did not come along. */
 static void after_fork_in_child(void)
 {
-    set_state(RECORDER_OFF);
-    modules_unlock_loader();
+    /* Relaxed: the child has one thread. */
+    if (atomic_load_explicit(&recorder_state, memory_order_relaxed) != RECORDER_DORMANT)
+        set_state(RECORDER_OFF);
+}
+
+static void watch_forks(void)
+{
+    if (pthread_atfork(NULL, NULL, after_fork_in_child) != 0)
+        set_state(RECORDER_OFF);
+}
+
+bool recorder_is_forked_child(void)
+{
+    return recording_pid && getpid() != recording_pid;
 }
 
 static bool is_recording_process(void)
 {
-    return recorder_is_recording() && getpid() == recording_pid;
+    return recorder_is_recording() && !recorder_is_forked_child();
 }
 
 /* CUPTI must be drained before the CUDA libraries run their own exit handlers. */
@@ -110,8 +111,7 @@ static bool start(void)
         return false;
 
     recording_pid = getpid();
-    if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0 ||
-        !threads_init() || !writer_start())
+    if (!threads_init() || !writer_start())
         return false;
     context_start();
     start_cupti();
@@ -124,6 +124,8 @@ static bool start(void)
 /* True if this call did the starting. */
 static bool start_if_dormant(void)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
     enum recorder_state expected = RECORDER_DORMANT;
     /* Relaxed: this only elects the starter, which publishes its work through set_state. */
     if (!atomic_compare_exchange_strong_explicit(&recorder_state, &expected, RECORDER_STARTING,
@@ -169,6 +171,7 @@ __attribute__((visibility("default"))) int InitializeInjection(void)
 __attribute__((constructor)) static void on_load(void)
 {
     int saved_errno = errno;
+    notes_identify_stderr();
     if (!is_preloaded()) {
         set_state(RECORDER_OFF);
     } else if (!settings_turn_recording_off()) {
@@ -184,6 +187,8 @@ __attribute__((constructor)) static void on_load(void)
 /* This runs after the job's exit handlers and static destructors, so their calls are recorded. */
 __attribute__((destructor)) static void on_unload(void)
 {
+    /* An exit handler that was registered before main began has not run yet. */
+    drain_at_exit();
     bool was_recording = is_recording_process();
     set_state(RECORDER_OFF);
     if (was_recording)

@@ -19,6 +19,9 @@ static inline bool recorder_is_recording(void)
     return atomic_load_explicit(&recorder_state, memory_order_acquire) == RECORDER_RECORDING;
 }
 
+/* Whether the process was forked from one that had begun to record. */
+bool recorder_is_forked_child(void);
+
 /* Starts the recorder if it is dormant, or waits a while for the thread that is starting it.
  * True if it is then recording. */
 bool recorder_ensure_started(void);

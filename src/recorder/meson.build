@@ -23,6 +23,7 @@ recorder_core_sources = files(
   'process_facts.c',
   'redact.c',
   'settings.c',
+  'shield.c',
   'thread.c',
   'worker.c',
   'writer/definitions.c',

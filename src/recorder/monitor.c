@@ -24,6 +24,7 @@ static void run(void)
     thread_mute();
     /* Until the join is proven, every record that CUPTI holds may turn out to be unlinkable. */
     while (worker_sleep(&monitor, cupti_join_is_unproven() ? EARLY_TICK : TICK)) {
+        notes_say_waiting();
         struct thread *thread = thread_current();
         if (thread) {
             pytorch_update();

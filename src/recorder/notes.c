@@ -1,16 +1,22 @@
 #include "recorder/notes.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdarg.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "recorder/clock.h"
+#include "recorder/shield.h"
 
 enum {
     MAX_NOTES = 64,
-    LINE_SIZE = 640
+    LINE_SIZE = 640,
+    STDERR_WAIT_MILLISECONDS = 100
 };
 
 /* Notes bypass the rings, since a missing or full ring is one of the things they report. */
@@ -20,8 +26,33 @@ static struct {
     struct kept_note {
         struct note_record record;
         char text[LINE_SIZE];
+        _Atomic bool waiting;
     } items[MAX_NOTES];
 } notes = {PTHREAD_MUTEX_INITIALIZER};
+
+static struct stat original_stderr;
+
+static void identify_stderr(void)
+{
+    if (fstat(STDERR_FILENO, &original_stderr) != 0)
+        original_stderr = (struct stat){0};
+}
+
+void notes_identify_stderr(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, identify_stderr);
+}
+
+/* A pipe that nobody drains must not hold up the job. */
+static bool stderr_takes_a_line(void)
+{
+    notes_identify_stderr();
+    struct stat now;
+    return poll(&(struct pollfd){STDERR_FILENO, POLLOUT}, 1, STDERR_WAIT_MILLISECONDS) != 0 &&
+           fstat(STDERR_FILENO, &now) == 0 && now.st_dev == original_stderr.st_dev &&
+           now.st_ino == original_stderr.st_ino;
+}
 
 /* One write, so that ranks do not interleave, and no stdio, whose buffers are the job's. */
 static void print_line(const char *text)
@@ -31,23 +62,29 @@ static void print_line(const char *text)
     for (int i = 0; i < length - 1; i++)
         if ((unsigned char)line[i] < ' ')
             line[i] = '?';
-    file_write(STDERR_FILENO, line, length);
+    int saved_errno = errno;
+    struct shield shield;
+    shield_raise(&shield);
+    if (stderr_takes_a_line())
+        file_write(STDERR_FILENO, line, length);
+    shield_lower(&shield);
+    errno = saved_errno;
 }
 
-/* False if the text was noted before. */
-static bool keep(enum note_topic topic, const char *text)
+/* NULL if the text was noted before. */
+static struct kept_note *keep(enum note_topic topic, const char *text)
 {
     pthread_mutex_lock(&notes.lock);
     bool fresh = notes.count < MAX_NOTES;
     for (size_t i = 0; i < notes.count && fresh; i++)
         fresh = !text_equal(notes.items[i].text, text);
-    if (fresh) {
-        struct kept_note *kept = &notes.items[notes.count++];
+    struct kept_note *kept = fresh ? &notes.items[notes.count++] : NULL;
+    if (kept) {
         kept->record = (struct note_record){clock_now(), topic};
         text_copy(kept->text, sizeof kept->text, text);
     }
     pthread_mutex_unlock(&notes.lock);
-    return fresh;
+    return kept;
 }
 
 #define FORMAT_ARGUMENTS(text, format)               \
@@ -74,6 +111,22 @@ void warn(enum note_topic topic, const char *format, ...)
     FORMAT_ARGUMENTS(text, format);
     if (keep(topic, text))
         print_line(text);
+}
+
+void warn_later(enum note_topic topic, const char *format, ...)
+{
+    FORMAT_ARGUMENTS(text, format);
+    struct kept_note *kept = keep(topic, text);
+    /* Release: pairs with notes_say_waiting, for the text. */
+    if (kept)
+        atomic_store_explicit(&kept->waiting, true, memory_order_release);
+}
+
+void notes_say_waiting(void)
+{
+    for (struct kept_note *kept = notes.items; kept < notes.items + MAX_NOTES; kept++)
+        if (atomic_exchange_explicit(&kept->waiting, false, memory_order_acquire))
+            print_line(kept->text);
 }
 
 void notes_take(void (*add)(void *context, const struct record *record), void *context)

@@ -6,6 +6,7 @@ scenarios = {
   'failures': {},
   'graph_habits': {},
   'graphs': {},
+  'harm': {'link_args': ['-lcupti']},
   'libraries': {'c_args': cublas_args, 'link_args': ['-lcublas', '-lcudnn']},
   'ranks': {'link_args': ['-lnccl']},
   'runtime_calls': {},
@@ -32,6 +33,13 @@ foreach major : cuda_majors.keys()
   endforeach
   shared_module('plugin-cu' + major, 'plugin.c', name_prefix: '', dependencies: scenario_dep[major])
 endforeach
+
+foreach name : ['rigged', 'steady']
+  executable(name + '-cu13', name + '.c', dependencies: scenario_dep['13'], export_dynamic: true,
+    build_by_default: get_option('b_sanitize') == 'none')
+endforeach
+shared_module('early_preload', 'early_preload.c', name_prefix: '', dependencies: scenario_dep['13'])
+shared_module('rival_preload', 'rival_preload.c', name_prefix: '')
 
 executable('plugin_host', 'plugin_host.c', dependencies: dl_dep)
 

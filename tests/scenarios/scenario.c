@@ -31,19 +31,23 @@ cudaStream_t new_stream(void)
     return stream;
 }
 
-int run_case(int argc, char **argv, const struct scenario_case *cases)
+const struct scenario_case *find_case(int argc, char **argv, const struct scenario_case *cases)
 {
-    for (const struct scenario_case *each = cases; argc > 1 && each->name; each++) {
-        if (strcmp(each->name, argv[1]) == 0) {
-            load_kernels();
-            each->run();
-            OK(cudaDeviceSynchronize());
-            return EXIT_SUCCESS;
-        }
-    }
+    for (const struct scenario_case *each = cases; argc > 1 && each->name; each++)
+        if (strcmp(each->name, argv[1]) == 0)
+            return each;
     fprintf(stderr, "usage: %s CASE, one of:", argv[0]);
     for (; cases->name; cases++)
         fprintf(stderr, " %s", cases->name);
     fputc('\n', stderr);
-    return 2;
+    exit(2);
+}
+
+int run_case(int argc, char **argv, const struct scenario_case *cases)
+{
+    const struct scenario_case *chosen = find_case(argc, argv, cases);
+    load_kernels();
+    chosen->run();
+    OK(cudaDeviceSynchronize());
+    return EXIT_SUCCESS;
 }

@@ -33,5 +33,7 @@ struct scenario_case {
     void (*run)(void);
 };
 
-/* Runs the case that the first argument names, and waits for the GPU. `cases` ends in {0}. */
+/* The case that the first argument names, or else it exits. `cases` ends in {0}. */
+const struct scenario_case *find_case(int argc, char **argv, const struct scenario_case *cases);
+/* Loads the kernels, runs that case, and waits for the GPU. */
 int run_case(int argc, char **argv, const struct scenario_case *cases);

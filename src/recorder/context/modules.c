@@ -15,14 +15,21 @@ struct refresh {
     enum module_change change;
 };
 
-void modules_lock_loader(void)
+static void lock_loader(void)
 {
     pthread_mutex_lock(&loader_lock);
 }
 
-void modules_unlock_loader(void)
+static void unlock_loader(void)
 {
     pthread_mutex_unlock(&loader_lock);
+}
+
+/* A child that inherited the loader's list lock from one of our calls would hang in its first
+ * dlopen. Wrappers make such calls even in a process that is not recording. */
+static void hold_lock_across_forks(void)
+{
+    pthread_atfork(lock_loader, unlock_loader, unlock_loader);
 }
 
 static void read_segments(struct module *module, const struct dl_phdr_info *info)
@@ -78,9 +85,11 @@ static int add_module(struct dl_phdr_info *info, size_t size, void *argument)
 enum module_change module_list_refresh(struct module_list *list)
 {
     struct refresh refresh = {list, MODULES_SAME};
-    modules_lock_loader();
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, hold_lock_across_forks);
+    lock_loader();
     dl_iterate_phdr(add_module, &refresh);
-    modules_unlock_loader();
+    unlock_loader();
     return refresh.change;
 }
 

@@ -49,8 +49,3 @@ const struct module *module_list_find(const struct module_list *list, uintptr_t 
 const struct module *module_list_find_named(const struct module_list *list, const char *prefix);
 /* A dlopen handle, if the module is still loaded. */
 void *module_open(const struct module *module);
-
-/* Held across fork. A child that inherited the loader's list lock from one of our threads would
- * hang in its first dlopen. */
-void modules_lock_loader(void);
-void modules_unlock_loader(void);

@@ -2,9 +2,11 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <pthread.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "recorder/notes.h"
 
 /* Only the bindings that have been used, so that they can be reset. */
@@ -17,6 +19,38 @@ static void *find_symbol(void *scope, const struct binding *binding)
 {
     return binding->version ? dlvsym(scope, binding->name, binding->version)
                             : dlsym(scope, binding->name);
+}
+
+static const void *dynamic_table(const struct link_map *library, ElfW(Sxword) tag)
+{
+    for (const ElfW(Dyn) *entry = library->l_ld; entry->d_tag != DT_NULL; entry++) {
+        /* The loader relocates these in place, unless the section is read-only. */
+        uintptr_t address = entry->d_un.d_ptr;
+        if (entry->d_tag == tag)
+            return (const void *)(address < library->l_addr ? address + library->l_addr : address);
+    }
+    return NULL;
+}
+
+static bool has_no_version(const void *function)
+{
+    Dl_info info;
+    const ElfW(Sym) *symbol = NULL;
+    const struct link_map *library = NULL;
+    if (!dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol ||
+        !dladdr1(function, &info, (void **)&library, RTLD_DL_LINKMAP))
+        return false;
+    const ElfW(Sym) *symbols = dynamic_table(library, DT_SYMTAB);
+    const ElfW(Versym) *versions = dynamic_table(library, DT_VERSYM);
+    return !versions || versions[symbol - symbols] <= VER_NDX_GLOBAL;
+}
+
+/* The loader binds a versioned import to a definition with no version, which is what other
+ * preloads export. dlvsym would pass over it. */
+static void *look_after_us(const struct binding *binding)
+{
+    void *next = dlsym(RTLD_NEXT, binding->name);
+    return next && has_no_version(next) ? next : find_symbol(RTLD_NEXT, binding);
 }
 
 static void *look_in_scope_of(const struct module *module, const struct binding *binding)
@@ -33,7 +67,7 @@ static void *look_in_scope_of(const struct module *module, const struct binding 
 static void *look_up(const struct module_list *modules, const struct module *caller,
                      const struct binding *binding)
 {
-    void *function = find_symbol(RTLD_NEXT, binding);
+    void *function = look_after_us(binding);
     if (!function)
         function = look_in_scope_of(caller, binding);
     /* After a tail call, or through a function pointer, the caller is not the importer. */
@@ -83,6 +117,16 @@ void *binding_look_up(struct binding *binding, const void *caller)
     dlerror();
     errno = saved_errno;
     return function;
+}
+
+bool bindings_include(const char *prefix)
+{
+    bool found = false;
+    pthread_mutex_lock(&used.lock);
+    VEC_EACH(binding, &used.bindings)
+        found = found || text_starts_with((*binding)->name, prefix);
+    pthread_mutex_unlock(&used.lock);
+    return found;
 }
 
 void bindings_forget_callers(void)

@@ -41,6 +41,8 @@ static inline void *binding_resolve(struct binding *binding, const void *caller)
     return binding_look_up(binding, caller);
 }
 
+/* Whether the job has called a wrapper whose name begins like this, since the last forgetting. */
+bool bindings_include(const char *prefix);
 /* After a library is unloaded, another caller may come to lie at its addresses. */
 void bindings_forget_callers(void);
 

@@ -6,6 +6,7 @@
 #include "recorder/hooks/cupti_activity.h"
 #include "recorder/hooks/cupti_calls.h"
 #include "recorder/hooks/cupti_library.h"
+#include "recorder/hooks/gpu_records.h"
 #include "recorder/lifecycle.h"
 
 enum {
@@ -97,7 +98,7 @@ static void lend_records(void)
         return;
     cupti_activity_lend();
     if (guest.give_buffer)
-        cupti.ActivityRegisterCallbacks(guest.give_buffer, guest.take_buffer);
+        gpu_records_divert(guest.give_buffer, guest.take_buffer);
     if (guest.clock)
         cupti.ActivityRegisterTimestampCallback(guest.clock);
 }
@@ -107,17 +108,23 @@ static void reclaim_records_if_idle(void)
     for (size_t kind = 0; kind < KIND_LIMIT; kind++)
         if (guest.kinds[kind])
             return;
-    if (atomic_exchange(&guest.has_used_kinds, false) && atomic_exchange(&guest.has_records, false))
+    if (atomic_exchange(&guest.has_used_kinds, false) &&
+        atomic_exchange(&guest.has_records, false)) {
+        gpu_records_end_diversion();
         cupti_activity_reclaim(guest.clock != NULL);
+    }
 }
 
 static CUptiResult register_buffers(CUpti_BuffersCallbackRequestFunc give,
                                     CUpti_BuffersCallbackCompleteFunc take)
 {
+    if (!give || !take)
+        return CUPTI_ERROR_INVALID_PARAMETER;
     lend_records();
     guest.take_buffer = take;
     guest.give_buffer = give;
-    return cupti.ActivityRegisterCallbacks(give, take);
+    gpu_records_divert(give, take);
+    return cupti.ActivityRegisterCallbacks(gpu_records_give_buffer, gpu_records_take_buffer);
 }
 
 static CUptiResult register_clock(CUpti_TimestampCallbackFunc clock)
@@ -176,15 +183,18 @@ static bool is_shared(const void *function)
     return shared;
 }
 
-#define GUEST_WRAPPER(symbol, major, replacement, declared, passed)       \
-    EXPORTED CUptiResult wrap_##major##_##symbol declared                 \
-    {                                                                     \
-        static struct binding binding = {#symbol, "libcupti.so." #major}; \
-        __typeof__(symbol) *real = binding_resolve(&binding, CALLER);     \
-        if (!real)                                                        \
-            return CUPTI_ERROR_NOT_INITIALIZED;                           \
-        return is_shared(real) ? replacement passed : real passed;        \
-    }                                                                     \
+/* A forked child gets no further: it may have inherited CUPTI's locks from one of our threads. */
+#define GUEST_WRAPPER(symbol, major, replacement, declared, passed)                           \
+    EXPORTED CUptiResult wrap_##major##_##symbol declared                                     \
+    {                                                                                         \
+        static struct binding binding = {#symbol, "libcupti.so." #major};                     \
+        __typeof__(symbol) *real = binding_resolve(&binding, CALLER);                         \
+        if (!real)                                                                            \
+            return CUPTI_ERROR_NOT_INITIALIZED;                                               \
+        if (!is_shared(real))                                                                 \
+            return real passed;                                                               \
+        return recorder_is_forked_child() ? CUPTI_ERROR_NOT_INITIALIZED : replacement passed; \
+    }                                                                                         \
     EXPORT_VERSION(wrap_##major##_##symbol, #symbol, "libcupti.so." #major);
 
 #define GUEST(symbol, ...) \

@@ -11,40 +11,79 @@
 enum {
     /* Small, because CUPTI withholds a whole buffer while one of its records is unfinished. */
     BUFFER_SIZE = 128 << 10,
-    SPARE_BUFFERS = 16,
     /* Less than this is the jitter of the measurement, and following it would bend durations. */
     CLOCK_TOLERANCE = 20 * MICROSECOND,
 };
 
-static _Atomic(uint8_t *) spare_buffers[SPARE_BUFFERS];
+/* Never freed, so that the list can be walked at any time and tells ours from a guest's. */
+struct buffer {
+    struct buffer *next;
+    _Atomic bool given;
+    _Alignas(ACTIVITY_RECORD_ALIGNMENT) uint8_t bytes[BUFFER_SIZE];
+};
+
+static _Atomic(struct buffer *) buffers;
+
+/* Sequentially consistent: these are read once per buffer. */
+static _Atomic(CUpti_BuffersCallbackRequestFunc) guest_give;
+static _Atomic(CUpti_BuffersCallbackCompleteFunc) guest_take;
 
 /* Relaxed throughout: each stands alone and publishes nothing. */
 static _Atomic uint64_t buffers_given, buffers_completed;
 static _Atomic int64_t clock_offset;
 static _Atomic enum join join;
 
-/* Runs on the launching thread, so it allocates only until enough buffers circulate. */
-void CUPTIAPI gpu_records_give_buffer(uint8_t **buffer, size_t *size, size_t *max_records)
+void gpu_records_divert(CUpti_BuffersCallbackRequestFunc give,
+                        CUpti_BuffersCallbackCompleteFunc take)
 {
-    int saved_errno = errno;
-    *buffer = NULL;
-    /* Acquire: the buffer's last reader has finished with it. */
-    for (size_t i = 0; i < SPARE_BUFFERS && !*buffer; i++)
-        *buffer = atomic_exchange_explicit(&spare_buffers[i], NULL, memory_order_acquire);
-    if (!*buffer)
-        *buffer = memory_resize(NULL, BUFFER_SIZE);
-    *size = *buffer ? BUFFER_SIZE : 0;
-    *max_records = 0;
-    atomic_fetch_add_explicit(&buffers_given, *buffer != NULL, memory_order_relaxed);
-    errno = saved_errno;
+    guest_take = take;
+    guest_give = give;
 }
 
-static void recycle(uint8_t *buffer)
+void gpu_records_end_diversion(void)
 {
-    /* Release and acquire: each buffer passes to its next user with our reads finished. */
-    for (size_t i = 0; i < SPARE_BUFFERS && buffer; i++)
-        buffer = atomic_exchange_explicit(&spare_buffers[i], buffer, memory_order_acq_rel);
-    free(buffer);
+    guest_give = NULL;
+}
+
+static struct buffer *first_buffer(void)
+{
+    /* Acquire: pairs with the insertion, for the links. */
+    return atomic_load_explicit(&buffers, memory_order_acquire);
+}
+
+/* Runs on the launching thread, so it allocates only until enough buffers circulate. */
+static struct buffer *claim_buffer(void)
+{
+    /* Acquire: the buffer's last reader has finished with it. */
+    for (struct buffer *buffer = first_buffer(); buffer; buffer = buffer->next)
+        if (!atomic_exchange_explicit(&buffer->given, true, memory_order_acquire))
+            return buffer;
+    struct buffer *buffer = memory_resize(NULL, sizeof *buffer);
+    if (!buffer)
+        return NULL;
+    atomic_init(&buffer->given, true);
+    buffer->next = first_buffer();
+    /* Release: pairs with first_buffer. */
+    while (!atomic_compare_exchange_weak_explicit(&buffers, &buffer->next, buffer,
+                                                  memory_order_release, memory_order_relaxed)) {
+    }
+    return buffer;
+}
+
+void CUPTIAPI gpu_records_give_buffer(uint8_t **bytes, size_t *size, size_t *max_records)
+{
+    CUpti_BuffersCallbackRequestFunc give = guest_give;
+    if (give) {
+        give(bytes, size, max_records);
+        return;
+    }
+    int saved_errno = errno;
+    struct buffer *buffer = claim_buffer();
+    *bytes = buffer ? buffer->bytes : NULL;
+    *size = buffer ? BUFFER_SIZE : 0;
+    *max_records = 0;
+    atomic_fetch_add_explicit(&buffers_given, buffer != NULL, memory_order_relaxed);
+    errno = saved_errno;
 }
 
 static void set_times(struct gpu_op_record *op, uint64_t start, uint64_t end)
@@ -185,15 +224,24 @@ static void send_records(struct thread *thread, uint8_t *buffer, size_t used)
     }
 }
 
-void CUPTIAPI gpu_records_take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer,
+void CUPTIAPI gpu_records_take_buffer(CUcontext context, uint32_t stream, uint8_t *bytes,
                                       size_t size, size_t used)
 {
-    (void)context, (void)stream, (void)size;
+    struct buffer *buffer = first_buffer();
+    while (buffer && buffer->bytes != bytes)
+        buffer = buffer->next;
+    if (!buffer) {
+        CUpti_BuffersCallbackCompleteFunc take = guest_take;
+        if (take)
+            take(context, stream, bytes, size, used);
+        return;
+    }
     int saved_errno = errno;
     struct thread *thread = used ? thread_current() : NULL;
     if (thread)
-        send_records(thread, buffer, used);
-    recycle(buffer);
+        send_records(thread, bytes, used);
+    /* Release: pairs with claim_buffer. */
+    atomic_store_explicit(&buffer->given, false, memory_order_release);
     atomic_fetch_add_explicit(&buffers_completed, 1, memory_order_relaxed);
     errno = saved_errno;
 }

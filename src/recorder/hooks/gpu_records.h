@@ -3,9 +3,15 @@
 
 #include <cupti.h>
 
-void CUPTIAPI gpu_records_give_buffer(uint8_t **buffer, size_t *size, size_t *max_records);
-void CUPTIAPI gpu_records_take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer,
+void CUPTIAPI gpu_records_give_buffer(uint8_t **bytes, size_t *size, size_t *max_records);
+void CUPTIAPI gpu_records_take_buffer(CUcontext context, uint32_t stream, uint8_t *bytes,
                                       size_t size, size_t used);
+
+/* From now on those two ask another client in the job for buffers. Whenever a buffer comes back,
+ * it goes to the client that gave it. */
+void gpu_records_divert(CUpti_BuffersCallbackRequestFunc give,
+                        CUpti_BuffersCallbackCompleteFunc take);
+void gpu_records_end_diversion(void);
 
 struct buffer_counts {
     uint64_t given, completed;

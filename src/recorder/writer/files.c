@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,6 +24,10 @@ static const struct file_header file_header = FILE_HEADER_INIT;
 void files_init(struct files *files, const char *folder, uint64_t disk_cap)
 {
     uint64_t share = disk_cap / SEGMENTS_UNDER_CAP;
+    /* Half, since a segment ends with the block that takes it past its limit. */
+    struct rlimit file_size;
+    if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && file_size.rlim_cur / 2 < share)
+        share = file_size.rlim_cur / 2;
     *files = (struct files){
         .folder = folder,
         .disk_cap = disk_cap,
@@ -122,8 +127,8 @@ bool files_append_block(struct files *files, struct block_encoder *block, uint64
     if (!write_at(files, name, offset, sealed->data, sealed->size)) {
         if (errno == ENOENT)
             files->head_written = 0;
-        warn(NOTE_DISK, "records are being lost: cannot write to %s (%s)", files->folder,
-             strerror(errno));
+        warn_later(NOTE_DISK, "records are being lost: cannot write to %s (%s)", files->folder,
+                   strerror(errno));
         return false;
     }
     files->segment_sizes.items[current] += sealed->size;

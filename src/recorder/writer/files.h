@@ -1,5 +1,5 @@
 /* The process's head file and segments, kept under the disk cap.
- * No descriptor stays open between writes, so a job that closes and reuses them is safe. */
+ * No descriptor stays open between writes, so a deleted folder is noticed and made again. */
 #pragma once
 
 #include "base/vec.h"

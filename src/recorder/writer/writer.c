@@ -1,6 +1,8 @@
 #include "recorder/writer/writer.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/vec.h"
 #include "format/block_encoder.h"
@@ -10,6 +12,7 @@
 #include "recorder/notes.h"
 #include "recorder/process_facts.h"
 #include "recorder/settings.h"
+#include "recorder/shield.h"
 #include "recorder/worker.h"
 #include "recorder/writer/definitions.h"
 #include "recorder/writer/files.h"
@@ -83,10 +86,11 @@ static void take(struct record *record)
 /* The drop counters are the ring's, so that they survive a kill. Relaxed: they order nothing. */
 static void add_ring_losses(uint64_t now)
 {
-    VEC_EACH(ring, &state.rings) {
-        uint64_t dropped = atomic_load_explicit(&(*ring)->dropped, memory_order_relaxed);
+    for (const struct channel *channel = channels_first(); channel; channel = channel->next) {
+        struct ring_header *ring = channel->ring;
+        uint64_t dropped = atomic_load_explicit(&ring->dropped, memory_order_relaxed);
         add_loss(now, LOSS_RING,
-                 dropped - atomic_exchange_explicit(&(*ring)->dropped_reported, dropped,
+                 dropped - atomic_exchange_explicit(&ring->dropped_reported, dropped,
                                                     memory_order_relaxed));
     }
 }
@@ -175,13 +179,26 @@ static void finish(void)
     add_to_head(NULL, &RECORD_OF(RECORD_END, end, NULL, 0));
     write_block(end.time);
     if (state.lost_to_disk)
-        say("the last %llu records could not be written to %s",
-            (unsigned long long)state.lost_to_disk, identity.folder);
+        warn_later(NOTE_DISK, "the last %llu records could not be written to %s",
+                   (unsigned long long)state.lost_to_disk, identity.folder);
     channels_remove_files();
+}
+
+/* Gives this thread an empty table of its own. The job can then close and reuse any number at any
+ * moment, and its forks inherit nothing of ours. Before Linux 5.9 the table stays shared. */
+static void leave_the_jobs_descriptors(void)
+{
+    /* Spelled out because older headers lack them. The number is the same on x86-64 and aarch64. */
+    enum {
+        CLOSE_RANGE = 436,
+        AFTER_UNSHARING = 2
+    };
+    syscall(CLOSE_RANGE, 0, ~0U, AFTER_UNSHARING);
 }
 
 static void run(void)
 {
+    leave_the_jobs_descriptors();
     ring_files_rescue(settings.ring_folder);
     uint64_t last_drain = clock_now(), last_busy = 0, pause = POLL_INTERVAL;
     while (worker_sleep(&writer, pause)) {
@@ -217,7 +234,11 @@ bool writer_start(void)
     /* The head is written here, so that even a process killed at once leaves a recording. */
     process_facts_list(add_to_head, NULL);
     notes_take(add_to_head, NULL);
-    if (!files_append_head(&state.files, state.head_block, clock_now())) {
+    struct shield shield;
+    shield_raise(&shield);
+    bool written = files_append_head(&state.files, state.head_block, clock_now());
+    shield_lower(&shield);
+    if (!written) {
         say("not recording: cannot write to %s (%s); CUTRAIL_DIR names another folder",
             identity.folder, strerror(errno));
         return false;
@@ -234,4 +255,5 @@ void writer_stop(void)
     if (!worker_stop(&writer, (uint64_t)EXIT_WAIT_SECONDS * SECOND))
         say("%s is not responding; the last records stay in %s", identity.folder,
             settings.ring_folder);
+    notes_say_waiting();
 }

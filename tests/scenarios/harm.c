@@ -1,0 +1,240 @@
+/* harm CASE: things that jobs do, which must go as they would without the recorder. */
+#include <cupti.h>
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "scenario.h"
+
+enum {
+    SOME = 100,
+    CHILD_SECONDS = 20
+};
+
+SITE static void launch_some(void)
+{
+    for (int i = 0; i < SOME; i++)
+        LAUNCH(alpha, 0);
+}
+
+static void launch_and_wait(void)
+{
+    launch_some();
+    OK(cudaDeviceSynchronize());
+}
+
+static void work(void)
+{
+    load_kernels();
+    launch_and_wait();
+}
+
+static void broken_stderr(void)
+{
+    work();
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    EXPECT(sigismember(&blocked, SIGPIPE), false);
+}
+
+static void reused_stderr(void)
+{
+    close(STDERR_FILENO);
+    EXPECT(creat("data", 0600), STDERR_FILENO);
+    work();
+}
+
+static void limit_file_size(rlim_t size)
+{
+    OK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){size, size}));
+}
+
+static void no_files(void)
+{
+    limit_file_size(0);
+    work();
+}
+
+static void small_files(void)
+{
+    limit_file_size(32 << 10);
+    load_kernels();
+    for (int i = 0; i < 100; i++)
+        launch_and_wait();
+}
+
+static void *call_while_cancelled(void *returned)
+{
+    pthread_cancel(pthread_self());
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    OK(cudaThreadExchangeStreamCaptureMode(&mode));
+    *(bool *)returned = true;
+    pthread_testcancel();
+    return NULL;
+}
+
+static void cancelled(void)
+{
+    work();
+    pthread_t thread;
+    bool returned = false;
+    void *result;
+    OK(pthread_create(&thread, NULL, call_while_cancelled, &returned));
+    OK(pthread_join(thread, &result));
+    EXPECT(returned && result == PTHREAD_CANCELED, true);
+}
+
+static void *work_and_exit(void *unused)
+{
+    work();
+    pthread_exit(unused);
+}
+
+static void small_stack(void)
+{
+    pthread_attr_t small;
+    pthread_t thread;
+    pthread_attr_init(&small);
+    OK(pthread_attr_setstacksize(&small, PTHREAD_STACK_MIN + (32 << 10)));
+    OK(pthread_create(&thread, &small, work_and_exit, NULL));
+    OK(pthread_join(thread, NULL));
+}
+
+static void at_exit(void)
+{
+    load_kernels();
+    atexit(launch_and_wait);
+}
+
+/* Each way of ending is tried while the recorder's threads are busy. */
+static void ending(void)
+{
+    const char *how = getenv("HOW"), *rounds = getenv("ROUNDS");
+    load_kernels();
+    for (long i = rounds ? strtol(rounds, NULL, 10) : 1; i > 0; i--)
+        launch_some();
+    OK(setrlimit(RLIMIT_CORE, &(struct rlimit){0}));
+    if (!how || strcmp(how, "_exit") == 0)
+        _exit(3);
+    if (strcmp(how, "exec") == 0)
+        execlp("sh", "sh", "-c", "exit 3", NULL);
+    raise((int)strtol(how, NULL, 10));
+}
+
+static void *launch_until(void *stop)
+{
+    while (!atomic_load((atomic_bool *)stop))
+        launch_and_wait();
+    return NULL;
+}
+
+static void forks(void)
+{
+    load_kernels();
+    atomic_bool stop = false;
+    pthread_t thread;
+    OK(pthread_create(&thread, NULL, launch_until, &stop));
+    for (int i = 0; i < 30; i++) {
+        pid_t child = fork();
+        if (child == 0) {
+            alarm(CHILD_SECONDS);
+            for (int fd = 3; fd < 64; fd++)
+                close(fd);
+            _exit(dlopen("libm.so.6", RTLD_NOW) ? 0 : 1);
+        }
+        int status;
+        EXPECT(waitpid(child, &status, 0), child);
+        EXPECT(status, 0);
+    }
+    stop = true;
+    OK(pthread_join(thread, NULL));
+}
+
+static void allocation(void)
+{
+    void *memory;
+    printf("%d\n", cudaMalloc(&memory, 1));
+}
+
+static void unused_library(void)
+{
+    EXPECT(dlopen(getenv("LIBRARY") ?: "", RTLD_LAZY) != NULL, true);
+    work();
+}
+
+static struct {
+    _Alignas(8) uint8_t bytes[1 << 20];
+    atomic_int given, taken, kernels;
+} profile;
+
+static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *max_records)
+{
+    EXPECT(profile.given++, profile.taken);
+    *buffer = profile.bytes;
+    *size = sizeof profile.bytes;
+    *max_records = 0;
+}
+
+static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
+                                 size_t used)
+{
+    (void)context, (void)stream, (void)size;
+    EXPECT(buffer == profile.bytes, true);
+    for (CUpti_Activity *record = NULL; !cuptiActivityGetNextRecord(buffer, used, &record);)
+        profile.kernels += record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    profile.taken++;
+}
+
+/* It uses CUPTI as torch.profiler does. */
+static void own_profiler(void)
+{
+    load_kernels();
+    for (int round = 1; round <= 3; round++) {
+        OK(cuptiActivityRegisterCallbacks(give_buffer, take_buffer));
+        OK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
+        launch_and_wait();
+        OK(cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
+        OK(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+        EXPECT(profile.kernels, round * SOME);
+        launch_and_wait();
+    }
+}
+
+static void profiler_in_child(void)
+{
+    work();
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(CHILD_SECONDS);
+        _exit(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY));
+    }
+    int status;
+    EXPECT(waitpid(child, &status, 0), child);
+    EXPECT(WEXITSTATUS(status), CUPTI_ERROR_NOT_INITIALIZED);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario_case cases[] = {
+        {"broken-stderr", broken_stderr},
+        {"reused-stderr", reused_stderr},
+        {"no-files", no_files},
+        {"small-files", small_files},
+        {"cancelled", cancelled},
+        {"small-stack", small_stack},
+        {"at-exit", at_exit},
+        {"ending", ending},
+        {"forks", forks},
+        {"allocation", allocation},
+        {"unused-library", unused_library},
+        {"own-profiler", own_profiler},
+        {"profiler-in-child", profiler_in_child},
+        {0},
+    };
+    find_case(argc, argv, cases)->run();
+}

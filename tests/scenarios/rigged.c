@@ -1,0 +1,220 @@
+/* rigged CASE: a job that stands in for parts of libc, to catch the recorder at an exact moment. */
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "scenario.h"
+
+#define STAND_IN __attribute__((visibility("default")))
+
+enum trap {
+    NO_TRAP,
+    IN_WRITE,
+    BEFORE_FIRST_WRITE,
+    IN_LOADER,
+    IN_START
+};
+
+static _Atomic enum trap armed;
+static atomic_bool disk_is_full;
+static sem_t caught, released;
+
+static bool spring(enum trap trap)
+{
+    if (!atomic_compare_exchange_strong(&armed, &trap, NO_TRAP))
+        return false;
+    sem_post(&caught);
+    return true;
+}
+
+static bool is_writer(void)
+{
+    char thread[16] = "";
+    prctl(PR_GET_NAME, thread);
+    return strcmp(thread, "cutrail-writer") == 0;
+}
+
+static bool is_segment(int fd)
+{
+    char link[64], path[4096] = "";
+    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
+    return readlink(link, path, sizeof path - 1) > 0 && strstr(path, "/trace/") &&
+           !strstr(path, "/head") && !strstr(path, ".ring");
+}
+
+STAND_IN ssize_t write(int fd, const void *data, size_t size)
+{
+    if (is_writer() && is_segment(fd)) {
+        bool fails = disk_is_full;
+        if (spring(IN_WRITE))
+            sem_wait(&released);
+        if (fails) {
+            errno = ENOSPC;
+            return -1;
+        }
+    }
+    return syscall(SYS_write, fd, data, size);
+}
+
+STAND_IN DIR *opendir(const char *path)
+{
+    if (is_writer() && spring(BEFORE_FIRST_WRITE))
+        sem_wait(&released);
+    return fdopendir(open(path, O_RDONLY | O_DIRECTORY));
+}
+
+STAND_IN int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *data)
+{
+    if (spring(IN_LOADER))
+        usleep(200000);
+    __typeof__(dl_iterate_phdr) *real = dlsym(RTLD_NEXT, "dl_iterate_phdr");
+    return real(visit, data);
+}
+
+STAND_IN int gethostname(char *name, size_t size)
+{
+    if (spring(IN_START))
+        sem_wait(&released);
+    snprintf(name, size, "rigged");
+    return 0;
+}
+
+SITE static void launch(int count)
+{
+    for (int i = 0; i < count; i++)
+        LAUNCH(alpha, 0);
+    OK(cudaDeviceSynchronize());
+}
+
+/* Launches 100 kernels, and returns while the writer is held in a write. */
+static void catch_the_writer(void)
+{
+    armed = IN_WRITE;
+    launch(100);
+    sem_wait(&caught);
+}
+
+/* The second write that is caught was begun after the first had ended. */
+static void let_a_write_finish(void)
+{
+    armed = IN_WRITE;
+    sem_post(&released);
+    launch(100);
+    sem_wait(&caught);
+}
+
+static void reused_descriptors(void)
+{
+    load_kernels();
+    catch_the_writer();
+    int data = creat("data", 0600);
+    for (int fd = 3; fd < 64; fd++)
+        dup2(data, fd);
+    let_a_write_finish();
+    sem_post(&released);
+    for (int fd = 3; fd < 64; fd++) {
+        struct stat status;
+        OK(fstat(fd, &status));
+        EXPECT(status.st_size, 0);
+    }
+}
+
+static void full_disk(void)
+{
+    load_kernels();
+    disk_is_full = true;
+    catch_the_writer();
+    disk_is_full = false;
+    let_a_write_finish();
+    sem_post(&released);
+    launch(100);
+}
+
+static void deleted_folder(void)
+{
+    load_kernels();
+    catch_the_writer();
+    OK(rename("trace", "gone"));
+    let_a_write_finish();
+    sem_post(&released);
+    launch(100);
+}
+
+/* The last calls are dropped while the writer holds all that the ring has, and none follows.
+ * They share one call site, so that no definition is among the records that are dropped. */
+static void stalled_disk(void)
+{
+    armed = BEFORE_FIRST_WRITE;
+    load_kernels();
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
+    for (volatile int turn = 0; turn < 2; turn++) {
+        sem_wait(&caught);
+        for (int i = 0; i < 5000; i++)
+            OK(cudaThreadExchangeStreamCaptureMode(&mode));
+        armed = turn == 0 ? IN_WRITE : NO_TRAP;
+        sem_post(&released);
+    }
+}
+
+static void *allocate(void *unused)
+{
+    void *memory;
+    cudaMalloc(&memory, 1);
+    return unused;
+}
+
+/* For use with a preload whose cudaMalloc stands alone, since CUDA's cannot follow such a fork. */
+static void fork_when(enum trap trap)
+{
+    pthread_t thread;
+    armed = trap;
+    OK(pthread_create(&thread, NULL, allocate, NULL));
+    sem_wait(&caught);
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(8);
+        allocate(NULL);
+        _exit(0);
+    }
+    sem_post(&released);
+    int status;
+    EXPECT(waitpid(child, &status, 0), child);
+    EXPECT(status, 0);
+    OK(pthread_join(thread, NULL));
+}
+
+static void fork_in_lookup(void)
+{
+    fork_when(IN_LOADER);
+}
+
+static void fork_in_start(void)
+{
+    fork_when(IN_START);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario_case cases[] = {
+        {"reused-descriptors", reused_descriptors},
+        {"full-disk", full_disk},
+        {"deleted-folder", deleted_folder},
+        {"stalled-disk", stalled_disk},
+        {"fork-in-lookup", fork_in_lookup},
+        {"fork-in-start", fork_in_start},
+        {0},
+    };
+    sem_init(&caught, 0, 0);
+    sem_init(&released, 0, 0);
+    find_case(argc, argv, cases)->run();
+}
