@@ -2,13 +2,16 @@
 
 #include "base/memory.h"
 #include "findings/detectors.h"
+#include "findings/hangs.h"
 #include "steps/step_tracker.h"
 
 /* One to a line. */
 /* clang-format off */
 static struct detector (*const families[])(struct pool *pool) = {
     broken_capture_detector,
+    event_fault_detector,
     error_detector,
+    event_cost_detector,
     graph_detector,
     compiled_graph_detector,
     cudnn_fallback_detector,
@@ -58,6 +61,7 @@ void analysis_init(struct analysis *analysis, struct trace *trace)
     struct totals whole;
     totals_init(&analysis->totals, &trace->pool);
     job_init(&analysis->job, &trace->pool);
+    analysis->last_moments.pool = &trace->pool;
     totals_init(&whole, &trace->pool);
     struct tally tallies[] = {{&analysis->totals}, {&whole, true}};
     size_t tally_count = trace->processes.items[0]->view.end ? 2 : 1;
@@ -68,10 +72,12 @@ void analysis_init(struct analysis *analysis, struct trace *trace)
         detectors[i].sink.ignores_view = true;
     }
     VEC_EACH(process, &trace->processes) {
-        struct link_sink sinks[2 * COUNT_OF(tallies) + 1 + FAMILY_COUNT], *next = sinks;
+        struct link_sink sinks[2 * COUNT_OF(tallies) + 2 + FAMILY_COUNT], *next = sinks;
         for (size_t i = 0; i < tally_count; i++)
             next = begin_tally(&tallies[i], next);
         *next = job_sink(&analysis->job);
+        next++->ignores_view = true;
+        *next = last_moments_sink(&analysis->last_moments);
         next++->ignores_view = true;
         for (size_t i = 0; i < FAMILY_COUNT; i++)
             *next++ = detectors[i].sink;
@@ -89,6 +95,7 @@ void analysis_init(struct analysis *analysis, struct trace *trace)
         if (detectors[i].destroy)
             detectors[i].destroy(detectors[i].sink.self);
     }
+    find_hangs(&analysis->last_moments, &analysis->totals, &analysis->findings);
     findings_rank(&analysis->findings);
     totals_finish(&whole);
 }
@@ -96,6 +103,7 @@ void analysis_init(struct analysis *analysis, struct trace *trace)
 void analysis_finish(struct analysis *analysis)
 {
     VEC_FINISH(&analysis->findings);
+    last_moments_finish(&analysis->last_moments);
     job_finish(&analysis->job);
     totals_finish(&analysis->totals);
     linker_destroy(analysis->linker);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "findings/finding.h"
+#include "findings/last_moments.h"
 #include "findings/ranks/job.h"
 #include "link/linker.h"
 
@@ -10,6 +11,7 @@ struct analysis {
     struct linker *linker;
     struct totals totals;
     struct job job;
+    struct last_moments last_moments;
     finding_list findings; /* most harmful first */
 };
 

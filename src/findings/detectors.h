@@ -25,3 +25,7 @@ struct detector cudnn_churn_detector(struct pool *pool);
 struct detector cudnn_engine_detector(struct pool *pool);
 /* library-mismatch */
 struct detector library_detector(struct pool *pool);
+/* event-rerecorded, event-misuse */
+struct detector event_fault_detector(struct pool *pool);
+/* event-leak, event-churn, event-blocked */
+struct detector event_cost_detector(struct pool *pool);

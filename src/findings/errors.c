@@ -40,18 +40,7 @@ static void add(struct failure *failure, const struct linked_call *call)
         failure->first = *call;
 }
 
-/* These libraries probe for features by trying them, and have result codes of their own. */
-static bool is_inside_library(const struct native_stack *stack)
-{
-    for (size_t i = 0; stack && i < stack->count; i++) {
-        const char *module = path_base(stack->frames[i]->module);
-        if (text_starts_with(module, "libnccl") || text_starts_with(module, "libcudnn") ||
-            text_starts_with(module, "libcublas") || text_starts_with(module, "libnvshmem"))
-            return true;
-    }
-    return false;
-}
-
+/* Libraries probe for features by trying them, and have result codes of their own. */
 static bool is_probe(const struct call *call)
 {
     if (call->kind != CALL_OTHER || call->result == RESULT_OUT_OF_MEMORY)
@@ -59,7 +48,7 @@ static bool is_probe(const struct call *call)
     /* The one returns a struct, and the other is how a program asks whether there is a GPU. */
     return text_equal(call->api, "cudaCreateChannelDesc") ||
            (text_equal(call->api, "cuInit") && call->result == RESULT_NO_DEVICE) ||
-           is_inside_library(call->context.native);
+           stack_is_inside_library(call->context.native);
 }
 
 static void on_failure(struct errors *self, const struct linked_call *linked)

@@ -1,6 +1,7 @@
 #include "findings/failures.h"
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "findings/cuda_results.h"
 #include "findings/wording.h"
 
@@ -49,4 +50,15 @@ uint64_t failure_key(const struct linked_call *call)
     uint64_t key = hash_mix((uintptr_t)call->call.api, call->call.result);
     key = hash_mix(key, (uintptr_t)call->attribution.source);
     return hash_mix(key, (uintptr_t)call->attribution.operator_path);
+}
+
+bool stack_is_inside_library(const struct native_stack *stack)
+{
+    for (size_t i = 0; stack && i < stack->count; i++) {
+        const char *module = path_base(stack->frames[i]->module);
+        if (text_starts_with(module, "libnccl") || text_starts_with(module, "libcudnn") ||
+            text_starts_with(module, "libcublas") || text_starts_with(module, "libnvshmem"))
+            return true;
+    }
+    return false;
 }

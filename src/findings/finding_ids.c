@@ -6,6 +6,7 @@
 /* clang-format off */
 const char *const finding_ids[] = {
     "allocation-retried",
+    "call-never-returned",
     "capture-invalidated",
     "collective-mismatch",
     "collectives-missing",
@@ -15,6 +16,11 @@ const char *const finding_ids[] = {
     "cudnn-plans-not-visible",
     "cudnn-slow-engine",
     "cupti-lent",
+    "event-blocked",
+    "event-churn",
+    "event-leak",
+    "event-misuse",
+    "event-rerecorded",
     "gpu-times-missing",
     "graph-never-replayed",
     "graph-recaptured",

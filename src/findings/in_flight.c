@@ -1,10 +1,7 @@
 #include "findings/in_flight.h"
 
-#include <string.h>
-
 #include "base/memory.h"
 #include "findings/wording.h"
-#include "link/demangle.h"
 
 enum {
     /* Several times what CUDA lets the host queue, which bounds how old the culprit can be. */
@@ -37,12 +34,6 @@ void in_flight_finish(struct in_flight *flights)
     map_finish(&flights->stream_waits);
 }
 
-/* Each thread has a per-thread stream of its own under the one handle. Real handles are even. */
-static uint64_t stream_key(const struct call *call)
-{
-    return call->stream == STREAM_PER_THREAD ? call->thread << 2 | 3 : call->stream;
-}
-
 void in_flight_call(struct in_flight *flights, const struct linked_call *linked)
 {
     const struct call *call = &linked->call;
@@ -50,16 +41,16 @@ void in_flight_call(struct in_flight *flights, const struct linked_call *linked)
         uint64_t id = call->correlation ? call->correlation : flights->uncorrelated++;
         flights->recent[id % RECENT_SLOTS] = (struct flight){call->correlation,
                                                              call->end,
-                                                             stream_key(call),
+                                                             call_stream_key(call),
                                                              call->api,
                                                              linked->attribution.operator_path,
                                                              linked->attribution.source};
     } else if (call->kind == CALL_DEVICE_SYNC) {
         flights->device_wait = call->start;
     } else if (call->kind == CALL_STREAM_SYNC) {
-        map_put(&flights->stream_waits, stream_key(call), call->start);
+        map_put(&flights->stream_waits, call_stream_key(call), call->start);
     } else if (call->kind == CALL_STREAM_DESTROY) {
-        map_remove(&flights->stream_waits, stream_key(call));
+        map_remove(&flights->stream_waits, call_stream_key(call));
     }
 }
 
@@ -110,9 +101,7 @@ static void describe(const struct flight *flight, const char *state, struct pool
                      struct finding *finding)
 {
     struct linked_call call = {.attribution = {flight->operator_path}};
-    call.call.api = flight->kernel ? demangle_function_name(pool, flight->kernel) : flight->api;
-    /* A kernel's template arguments can run to hundreds of characters. */
-    call.call.api = pool_intern(pool, call.call.api, strcspn(call.call.api, "<"));
+    call.call.api = flight->kernel ? say_kernel(pool, flight->kernel) : flight->api;
     finding_add_evidence(finding, flight->source,
                          pool_printf(pool, "%s: %s", state, say_call(pool, &call)));
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "link/demangle.h"
 
 const char *say_count(struct pool *pool, uint64_t count, const char *noun)
 {
@@ -37,4 +38,23 @@ const char *say_thread(struct pool *pool, const struct process *process, uint64_
         if (known->thread == thread && *known->name)
             return pool_printf(pool, "thread %" PRIu64 " (%s)", thread, known->name);
     return pool_printf(pool, "thread %" PRIu64, thread);
+}
+
+const char *say_mark(struct pool *pool, const struct call_mark *mark)
+{
+    return say_call(pool, &(struct linked_call){{.api = mark->api}, {mark->operator_path}});
+}
+
+const char *say_kernel(struct pool *pool, const char *symbol)
+{
+    const char *name = demangle_function_name(pool, symbol);
+    return pool_intern(pool, name, strcspn(name, "<"));
+}
+
+const char *say_stream(struct pool *pool, uint64_t key)
+{
+    if (key == STREAM_LEGACY)
+        return "the default stream";
+    return key % 2 ? pool_printf(pool, "the stream of thread %" PRIu64, key >> 2)
+                   : pool_printf(pool, "stream 0x%" PRIx64, key);
 }

@@ -10,3 +10,9 @@ const char *say_count(struct pool *pool, uint64_t count, const char *noun);
 const char *say_call(struct pool *pool, const struct linked_call *call);
 /* "thread 4711 (pt_autograd_0)" */
 const char *say_thread(struct pool *pool, const struct process *process, uint64_t thread);
+/* The same as say_call, for a past one. */
+const char *say_mark(struct pool *pool, const struct call_mark *mark);
+/* A kernel's name, without the template arguments that can run to hundreds of characters. */
+const char *say_kernel(struct pool *pool, const char *symbol);
+/* "the default stream", "stream 0x55d0c0de"; `key` is from call_stream_key. */
+const char *say_stream(struct pool *pool, uint64_t key);

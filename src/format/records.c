@@ -6,6 +6,7 @@
 #define CONTEXT_REFERENCES(type)                                                                   \
     (FIELD(type, context.stack) | FIELD(type, context.python_stack) | FIELD(type, context.range) | \
      FIELD(type, context.plan))
+#define CALL_REFERENCES (FIELD(call, api) | CONTEXT_REFERENCES(call) | FIELD(call, kernel))
 
 enum {
     FIRST_FIELD = 1
@@ -37,7 +38,8 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
     [RECORD_CALL] = {ROLE_EVENT,
                      .deltas = FIELD(call, end) | FIELD(call, correlation) | FIELD(call, thread) |
                                FIELD(call, stream) | FIELD(call, context.sequence),
-                     .references = FIELD(call, api) | CONTEXT_REFERENCES(call)},
+                     .references = CALL_REFERENCES},
+    [RECORD_OPEN_CALL] = {ROLE_EVENT, .references = CALL_REFERENCES * FIELD(open_call, call)},
     [RECORD_GPU_OP] = {ROLE_EVENT,
                        .deltas =
                            FIELD(gpu_op, start) | FIELD(gpu_op, correlation) | FIELD(gpu_op, node),

@@ -52,6 +52,7 @@ enum record_type {
     RECORD_COMMUNICATOR = 25, /* in the head file */
     RECORD_COLLECTIVE = 26,
     RECORD_HEARTBEAT = 27,
+    RECORD_OPEN_CALL = 28,
     RECORD_TYPE_COUNT
 };
 
@@ -257,7 +258,7 @@ enum call_kind {
     CALL_GRAPH_LAUNCH = 4,        /* object: executable graph */
     CALL_CAPTURE_BEGIN = 5,       /* amount: capture mode */
     CALL_CAPTURE_END = 6,         /* object: graph */
-    CALL_CAPTURE_MODE = 7,        /* amount: the thread's new mode */
+    CALL_CAPTURE_MODE = 7,        /* no longer recorded */
     CALL_GRAPH_CLONE = 8,         /* object: clone; other: original */
     CALL_GRAPH_INSTANTIATE = 9,   /* object: executable graph; other: graph */
     CALL_GRAPH_UPDATE = 10,       /* object: executable graph; other: graph */
@@ -319,6 +320,15 @@ struct call_record {
     uint64_t other;
     uint64_t amount;
     struct context_fields context;
+    uint64_t kernel; /* the name of the one that it launches, if CUPTI gave it */
+};
+
+/* A call that was still open at its `end`. A ring's are listed together, outermost first, and
+ * replace those listed before. */
+struct open_call_record {
+    uint64_t ring;
+    uint64_t depth; /* from 1; zero, with no call, if none is left */
+    struct call_record call;
 };
 
 /* What the driver logged during the thread's open call. Blob: the text. */

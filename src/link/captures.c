@@ -71,17 +71,11 @@ void captures_finish(struct captures *captures)
     map_finish(&captures->blocking_streams);
 }
 
-/* Each thread has a per-thread stream of its own under the one handle. Real handles are even. */
-static uint64_t stream_key(const struct call *call)
-{
-    return call->stream == STREAM_PER_THREAD ? call->thread << 2 | 3 : call->stream;
-}
-
 static struct open_capture *capture_of_stream(const struct captures *captures,
                                               const struct call *call)
 {
     VEC_EACH(open, &captures->open)
-        if (map_get(&(*open)->streams, stream_key(call)))
+        if (map_get(&(*open)->streams, call_stream_key(call)))
             return *open;
     return NULL;
 }
@@ -154,7 +148,7 @@ static void begin(struct captures *captures, struct linked_call *call)
     uint64_t mode = call->call.amount;
     open->capture =
         (struct capture){*call, mode <= CAPTURE_RELAXED ? mode : CAPTURE_GLOBAL, CAPTURE_ACTIVE};
-    map_put(&open->streams, stream_key(&call->call), true);
+    map_put(&open->streams, call_stream_key(&call->call), true);
     VEC_PUSH(&captures->open, open);
 }
 
@@ -182,7 +176,7 @@ static void observe_event(struct captures *captures, struct open_capture *own,
     bool external = call->amount & EVENT_EXTERNAL;
     if (call->kind == CALL_EVENT_WAIT) {
         if (of_event && !own && !external)
-            map_put(&of_event->streams, stream_key(call), true);
+            map_put(&of_event->streams, call_stream_key(call), true);
         return;
     }
     if (of_event)

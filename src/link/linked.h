@@ -1,6 +1,7 @@
 /* What the linker gives out: events that are joined to each other and to the program. */
 #pragma once
 
+#include "base/hash.h"
 #include "link/cudnn_problem.h"
 #include "read/process.h"
 
@@ -78,6 +79,65 @@ struct linked_call {
     bool submits;                   /* it sent a kernel, copy, fill or graph to the GPU */
     const struct graph_site *graph; /* that it captures into, or is about */
     enum breach breach;
+    /* Of a wait, query or synchronisation: the correlation ID of the record that it bound to. */
+    uint64_t event_record;
+};
+
+/* Each thread has a per-thread stream of its own under the one handle. Real handles are even. */
+static inline uint64_t call_stream_key(const struct call *call)
+{
+    return call->stream == STREAM_PER_THREAD ? call->thread << 2 | 3 : call->stream;
+}
+
+/* As much of a past call as it takes to point to it. Without an API if there was none. */
+struct call_mark {
+    const char *api;
+    uint64_t thread;
+    uint64_t time; /* at which it returned */
+    const struct operator_path *operator_path;
+    const struct source *source;
+    const struct native_stack *native;
+};
+
+static inline struct call_mark call_mark_of(const struct linked_call *linked)
+{
+    const struct call *call = &linked->call;
+    return (struct call_mark){call->api,
+                              call->thread,
+                              call->end,
+                              linked->attribution.operator_path,
+                              linked->attribution.source,
+                              call->context.native};
+}
+
+/* Equal for calls of one function from one place in the program. */
+static inline uint64_t call_mark_place(const struct call_mark *mark)
+{
+    return hash_mix((uintptr_t)mark->api << 16,
+                    mark->source ? (uintptr_t)mark->source : (uintptr_t)mark->native);
+}
+
+/* One lifetime of a CUDA event's handle. */
+struct event {
+    struct call_mark created, destroyed;
+    unsigned flags;
+    uint64_t generation; /* how often it has been recorded */
+
+    /* Of its latest record. */
+    struct call_mark record;
+    uint64_t correlation;
+    uint64_t stream;      /* see call_stream_key */
+    uint64_t last_launch; /* the correlation ID of the work that it follows, or zero */
+    bool captured;
+    bool awaited; /* by a stream or by the host */
+};
+
+/* A call that names an event, with the event as the call found it. */
+struct event_use {
+    const struct linked_call *call;
+    const struct event *event; /* NULL if nothing is known of it */
+    bool untracked;            /* there is no room for the event that it creates */
+    bool seen_complete;        /* the host had seen its stream get past its latest record */
 };
 
 struct capture {
@@ -133,6 +193,8 @@ struct link_sink {
     void (*capture)(void *self, const struct capture *capture);
     void (*span)(void *self, const struct span *span);
     void (*end_process)(void *self, const struct process *process);
+    /* Follows `call` for a call that names an event. */
+    void (*event_use)(void *self, const struct event_use *use);
     bool ignores_view; /* it gets the events outside the process's view too */
 };
 

@@ -5,6 +5,7 @@
 #include "link/attributor.h"
 #include "link/captures.h"
 #include "link/early_ops.h"
+#include "link/event_table.h"
 #include "link/graph_nodes.h"
 #include "link/launch_table.h"
 #include "link/orphans.h"
@@ -26,6 +27,7 @@ struct linker {
     struct early_ops early_ops;
     struct graph_nodes nodes;
     struct captures captures;
+    struct event_table events;
     struct orphans orphans;
     uint64_t first_correlation;
 };
@@ -165,6 +167,18 @@ static bool is_launch_kind(enum call_kind kind)
            kind == CALL_GRAPH_LAUNCH;
 }
 
+static void emit_event_call(struct linker *linker, struct linked_call *linked)
+{
+    struct event_use use = event_table_look_up(&linker->events, linked);
+    enum call_kind kind = linked->call.kind;
+    if (use.event && !use.event->destroyed.api &&
+        (kind == CALL_EVENT_WAIT || kind == CALL_EVENT_QUERY || kind == CALL_EVENT_SYNC))
+        linked->event_record = use.event->correlation;
+    bool in_view = is_in_view(linker, linked->call.start);
+    NOTIFY(linker, call, linked, in_view);
+    NOTIFY(linker, event_use, &use, in_view);
+}
+
 static void on_call(void *self, const struct call *call)
 {
     struct linker *linker = self;
@@ -172,7 +186,12 @@ static void on_call(void *self, const struct call *call)
     bool launches = is_launch_kind(call->kind) && !call->result && !(call->flags & CALL_EMPTY);
     captures_observe(&linker->captures, &linked, launches);
     linked.submits = launches && linked.capture == CAPTURE_NONE && !call->unfinished;
-    NOTIFY(linker, call, &linked, is_in_view(linker, call->start));
+    if (call_names_event(call)) {
+        emit_event_call(linker, &linked);
+    } else {
+        NOTIFY(linker, call, &linked, is_in_view(linker, call->start));
+    }
+    event_table_apply(&linker->events, &linked);
 
     if (!call->correlation) {
         if (linked.submits)
@@ -239,6 +258,7 @@ void linker_run(struct linker *linker, struct process *process, const struct lin
     early_ops_finish(&linker->early_ops);
     launch_table_finish(&linker->launches);
     captures_finish(&linker->captures);
+    event_table_finish(&linker->events);
     graph_nodes_finish(&linker->nodes);
     NOTIFY(linker, end_process, process, true);
 }

@@ -9,6 +9,7 @@ link_sources = files(
   'debug_lines.c',
   'demangle.c',
   'early_ops.c',
+  'event_table.c',
   'framework.c',
   'graph_nodes.c',
   'launch_table.c',

@@ -14,7 +14,7 @@ void json_put_source(struct json_writer *json, const char *key, const struct sou
     json_end_object(json);
 }
 
-static void put_stack(struct json_writer *json, struct pool *pool, const struct context *context)
+void json_put_stack(struct json_writer *json, struct pool *pool, const struct context *context)
 {
     json_begin_array(json, "python_stack");
     for (size_t i = 0; context->python && i < context->python->count; i++) {
@@ -60,6 +60,6 @@ void json_put_finding(struct json_writer *json, struct pool *pool, const struct 
         json_end_object(json);
     }
     json_end_array(json);
-    put_stack(json, pool, &finding->stack);
+    json_put_stack(json, pool, &finding->stack);
     json_end_object(json);
 }

@@ -1,6 +1,7 @@
 /* `cutrail report --json`. cutrail(1) documents the keys, and a released key never changes. */
 #include "output/describe.h"
 #include "output/json_findings.h"
+#include "output/json_last_moments.h"
 #include "output/json_ranks.h"
 #include "output/json_writer.h"
 #include "output/report.h"
@@ -327,6 +328,7 @@ void report_write_json(const struct analysis *analysis, FILE *out)
     VEC_EACH(row, &totals->cudnn_problems)
         put_problem_total(json, totals, row);
     json_end_array(json);
+    json_put_last_moments(json, &analysis->last_moments);
     json_put_job(json, &analysis->job);
     json_end_object(json);
 }

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "output/steps_report.h"
 #include "output/text_findings.h"
+#include "output/text_last_moments.h"
 #include "output/text_ranks.h"
 #include "output/text_tables.h"
 
@@ -140,6 +141,7 @@ void report_write_text(const struct analysis *analysis, FILE *out, struct text_s
     write_machine(terminal, busiest->process);
     write_accounting(terminal, totals);
     write_communication(terminal, &analysis->job);
+    text_last_moments_write(terminal, analysis);
     steps_write_text(terminal, totals, busiest->steps);
     text_tables_write(terminal, totals);
     text_ranks_write(terminal, analysis);

@@ -92,6 +92,7 @@ struct call {
     const char *driver_log; /* of a failed call: the driver's own explanation, or NULL */
     /* What an NCCL call (CALL_LIBRARY) asks for, or what a launch carries out. */
     struct collective collective;
+    const char *kernel; /* that it launches, perhaps mangled; or NULL */
 };
 
 struct gpu_op {

@@ -18,6 +18,7 @@ read_sources = files(
   'kineto/source.c',
   'kineto/tokens.c',
   'kineto/values.c',
+  'long_calls.c',
   'nccl_calls.c',
   'process.c',
   'recording.c',

@@ -7,6 +7,7 @@
 #include "read/driver_logs.h"
 #include "read/folder.h"
 #include "read/head_records.h"
+#include "read/long_calls.h"
 #include "read/nccl_calls.h"
 
 enum {
@@ -30,6 +31,7 @@ struct reader {
     VEC(struct ring_copy) rings;
     struct driver_logs driver_logs;
     struct nccl_calls nccl;
+    struct long_call_stacks long_calls;
 };
 
 /* CUPTI's IDs have 32 bits, and a long job uses them up. This picks the nearest wider one. */
@@ -68,6 +70,7 @@ static void send_call(struct reader *reader, const struct call_record *body, boo
         .amount = body->amount,
         .context = dictionary_context(&reader->dictionary, &body->context),
         .sequence = body->context.sequence,
+        .kernel = dictionary_get(&reader->dictionary, RECORD_NAME, body->kernel),
     };
     if (reader->driver_logs.by_thread.count)
         call.driver_log = driver_logs_take(&reader->driver_logs, &reader->trace->pool, &call);
@@ -186,7 +189,13 @@ static void take(struct reader *reader, const struct record *record)
     switch (record->type) {
     case RECORD_CALL:
         record_read(record, &call, sizeof call);
+        if (reader->long_calls.by_ring.count)
+            long_call_stacks_close(&reader->long_calls, &call);
         send_call(reader, &call, false);
+        break;
+    case RECORD_OPEN_CALL:
+        if (reader->process->end != END_CLEAN)
+            long_call_stacks_add(&reader->long_calls, record);
         break;
     case RECORD_GPU_OP:
         send_gpu_op(reader, record);
@@ -295,6 +304,18 @@ static void send_open_calls(struct reader *reader, struct ring_header *ring)
         send_call(reader, &calls[depth], true);
 }
 
+static void send_long_calls(struct reader *reader)
+{
+    VEC_EACH(copy, &reader->rings)
+        long_call_stacks_forget(&reader->long_calls, copy->ring->index);
+    MAP_EACH(entry, &reader->long_calls.by_ring) {
+        const struct long_call_stack *stack = map_entry_pointer(entry);
+        for (size_t depth = stack->depth; depth-- > 0;)
+            send_call(reader, &stack->calls[depth], true);
+    }
+    long_call_stacks_finish(&reader->long_calls);
+}
+
 /* The rings are copied first. Whatever leaves them after that is in a segment by then. */
 void recording_events_read(struct trace *trace, struct process *process,
                            const struct event_sink *sink)
@@ -304,6 +325,7 @@ void recording_events_read(struct trace *trace, struct process *process,
         copy_rings(&reader);
     read_segments(&reader);
     read_rings(&reader);
+    send_long_calls(&reader);
     VEC_EACH(copy, &reader.rings) {
         send_open_calls(&reader, copy->ring);
         bytes_finish(&copy->memory);

@@ -2,10 +2,6 @@
 
 #include "recorder/thread.h"
 
-enum {
-    RESULT_NOT_READY = 600
-};
-
 void call_set_arguments(struct open_call *call, const struct call_arguments *arguments)
 {
     call->record.stream = arguments->stream;
@@ -15,6 +11,8 @@ void call_set_arguments(struct open_call *call, const struct call_arguments *arg
     call->record.flags |= arguments->empty ? CALL_EMPTY : 0;
     call->function = arguments->function;
     call->decoded = true;
+    if (call->record.kind == CALL_EVENT_QUERY)
+        call->event_version = polls_event_version(arguments->object);
 }
 
 struct open_call *call_open(struct thread *thread, const char *name, enum call_kind kind,
@@ -44,21 +42,6 @@ void call_show(struct thread *thread, const struct open_call *call)
     ring_show_open_call(thread->channel->ring, call - thread->calls.items, &call->record);
 }
 
-/* A watchdog polls for as long as the job runs. Only a change in the answer is worth keeping. */
-static bool is_idle_poll(struct open_calls *calls, const struct call_record *call)
-{
-    struct call_record *last = &calls->last_query;
-    if (call->kind != CALL_EVENT_QUERY && call->kind != CALL_STREAM_QUERY) {
-        if (call->kind != CALL_CAPTURE_MODE)
-            last->kind = CALL_OTHER;
-        return false;
-    }
-    bool repeated = last->kind == call->kind && last->object == call->object &&
-                    last->stream == call->stream && last->result == call->result;
-    *last = *call;
-    return repeated || call->result == RESULT_NOT_READY;
-}
-
 void call_close(struct thread *thread, struct open_call *call, uint64_t result)
 {
     struct call_record *record = &call->record;
@@ -66,7 +49,7 @@ void call_close(struct thread *thread, struct open_call *call, uint64_t result)
     record->duration = now - record->end;
     record->end = now;
     record->result = result;
-    if (!is_idle_poll(&thread->calls, record))
+    if (!polls_is_idle(&thread->polls, record, call->event_version))
         channel_send(thread->channel, now, &RECORD_OF(RECORD_CALL, *record, NULL, 0));
     thread->calls.depth = call - thread->calls.items;
     ring_set_open_depth(thread->channel->ring, thread->calls.depth);

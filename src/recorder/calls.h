@@ -20,7 +20,8 @@ struct open_call {
     bool wrapped;              /* a wrapper opened it and will close it */
     bool decoded;
     uint64_t function;
-    unsigned callbacks; /* how many CUPTI entry callbacks it has absorbed, less their exits */
+    uint64_t event_version; /* of a query, as it began */
+    unsigned callbacks;     /* how many CUPTI entry callbacks it has absorbed, less their exits */
 };
 
 struct open_calls {
@@ -28,7 +29,6 @@ struct open_calls {
     unsigned depth;
     bool in_nccl;
     unsigned nccl_groups; /* begun and not ended */
-    struct call_record last_query;
     uint64_t planning_ns; /* in cudnnBackendFinalize, since the last cuDNN call */
     bool plan_is_new;
 };

@@ -20,6 +20,7 @@ recorder_core_sources = files(
   'epoch.c',
   'identity.c',
   'notes.c',
+  'polls.c',
   'process_facts.c',
   'redact.c',
   'settings.c',
@@ -29,6 +30,7 @@ recorder_core_sources = files(
   'writer/definitions.c',
   'writer/files.c',
   'writer/frame_names.c',
+  'writer/long_calls.c',
   'writer/writer.c',
 )
 

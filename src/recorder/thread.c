@@ -97,6 +97,27 @@ uint32_t thread_name(struct thread *thread, const char *text, size_t length)
     return thread_intern(thread, &name.id, &RECORD_OF(RECORD_NAME, name, text, kept));
 }
 
+/* Unloading a module frees the address for other text. A sum tells that for less than a hash. */
+uint32_t thread_resident_name(struct thread *thread, const char *text)
+{
+    size_t length = strlen(text), done = 0;
+    uint64_t sum = length, word;
+    for (; done + sizeof word <= length; done += sizeof word) {
+        memcpy(&word, text + done, sizeof word);
+        sum = (sum << 7 | sum >> 57) + word;
+    }
+    for (; done < length; done++)
+        sum = (sum << 7 | sum >> 57) + (unsigned char)text[done];
+
+    uint64_t key = hash_mix(hash_mix(0, sum), (uintptr_t)text);
+    uint32_t id = (uint32_t)map_get(&thread->known_ids, key);
+    if (!id) {
+        id = thread_name(thread, text, length);
+        map_put(&thread->known_ids, key, id);
+    }
+    return id;
+}
+
 uint32_t thread_remember_constant_name(struct thread *thread, const char *text)
 {
     uint32_t id = thread_name(thread, text, strlen(text));

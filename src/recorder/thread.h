@@ -7,6 +7,7 @@
 #include "recorder/context/context.h"
 #include "recorder/epoch.h"
 #include "recorder/lifecycle.h"
+#include "recorder/polls.h"
 
 struct thread {
     struct channel *channel;
@@ -14,6 +15,7 @@ struct thread {
     uint32_t epoch;
     struct map known_ids; /* of definitions made in this epoch, by address or content hash */
     struct open_calls calls;
+    struct polls polls;
     struct thread_context context;
 };
 
@@ -70,6 +72,8 @@ uint32_t thread_intern(struct thread *thread, uint64_t *id_field, const struct r
 
 /* The ID of a name, defined on first use. */
 uint32_t thread_name(struct thread *thread, const char *text, size_t length);
+/* The same, but faster, for long text that keeps its address for as long as it exists. */
+uint32_t thread_resident_name(struct thread *thread, const char *text);
 uint32_t thread_remember_constant_name(struct thread *thread, const char *text);
 
 /* The same, but faster, for text that never changes or goes away. */

@@ -86,6 +86,8 @@ void arguments_of_call(struct arguments *arguments, const struct linked_call *li
         add_correlation(arguments, "correlation", call->correlation);
     if (call->result)
         arguments_add_number(arguments, "result", call->result);
+    if (linked->event_record)
+        add_correlation(arguments, "event record correlation", linked->event_record);
     add_flag(arguments, "unfinished", call->unfinished);
     add_flag(arguments, "empty", call->flags & CALL_EMPTY && call->kind != CALL_OTHER);
     if (linked->capture != CAPTURE_NONE)

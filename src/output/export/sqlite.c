@@ -211,6 +211,7 @@ static void on_call(void *self, const struct timed_call *timed)
 
     struct database *row = begin_slice(tables, "calls", &timed->slice, !call->unfinished);
     row_add_nonzero(row, call->correlation);
+    row_add_nonzero(row, linked->event_record);
     row_add_number(row, call->result);
     row_add_number(row, linked->submits);
     row_add_text(row, linked->capture == CAPTURE_NONE ? NULL : capture_state_name(linked->capture));

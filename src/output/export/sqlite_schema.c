@@ -97,6 +97,7 @@ static const char *const tables[] = {
     "  duration_ns INTEGER, -- NULL if it never returned\n"
     "  api TEXT NOT NULL,\n"
     "  correlation INTEGER,\n"
+    "  event_record INTEGER, -- of a wait or query: the correlation of the record it bound to\n"
     "  result INTEGER NOT NULL,\n"
     "  submits INTEGER NOT NULL, -- 1 if it sent work to the GPU\n"
     "  capture TEXT, -- active or invalidated, if its stream was being captured\n"

@@ -83,6 +83,7 @@ bool api_is_harmless(const char *name)
         "__cudaRegister",
         "__cudaUnregister",
         "IsCapturing",
+        "ExchangeStreamCaptureMode",
         "PeekAtLastError",
         "FuncSet",
         "cuKernelSet",

@@ -99,6 +99,14 @@ static bool belongs_to(const struct open_call *call, const struct callback *call
     return call->wrapped && call->record.kind == kind_of(callback);
 }
 
+/* A kernel that never ends may never get a GPU record, so its launch has to name it. */
+static void name_kernel(struct thread *thread, struct open_call *call,
+                        const struct callback *callback, const CUpti_CallbackData *data)
+{
+    if (!call->record.kernel && kind_of(callback) == CALL_KERNEL && data->symbolName)
+        call->record.kernel = thread_resident_name(thread, data->symbolName);
+}
+
 /* What the table cannot say about a runtime call, the driver call inside it may. */
 static void merge(struct thread *thread, struct open_call *call, const struct callback *callback,
                   const CUpti_CallbackData *data)
@@ -106,6 +114,7 @@ static void merge(struct thread *thread, struct open_call *call, const struct ca
     enum call_kind kind = kind_of(callback);
     call->record.correlation = data->correlationId;
     call->callbacks++;
+    name_kernel(thread, call, callback, data);
     if (call->record.kind == CALL_OTHER && kind != CALL_ALLOCATE && kind != CALL_FREE)
         call->record.kind = kind;
     if (!call->decoded && call->record.kind == kind && kind != CALL_OTHER) {
@@ -131,6 +140,7 @@ static void on_enter(struct thread *thread, CUpti_CallbackDomain domain,
     call->record.correlation = data->correlationId;
     call->record.flags |= domain == CUPTI_CB_DOMAIN_DRIVER_API ? CALL_DRIVER : 0;
     call->callbacks = 1;
+    name_kernel(thread, call, callback, data);
     decode(call, callback, data, false);
     call_show(thread, call);
 }

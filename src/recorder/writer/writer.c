@@ -17,6 +17,7 @@
 #include "recorder/writer/definitions.h"
 #include "recorder/writer/files.h"
 #include "recorder/writer/frame_names.h"
+#include "recorder/writer/long_calls.h"
 
 enum {
     FLUSH_INTERVAL = 90 * MILLISECOND,
@@ -38,6 +39,7 @@ static struct {
     struct files files;
     struct definitions definitions;
     struct frame_names frame_names;
+    struct long_calls long_calls;
     struct block_encoder *head_block;
     struct block_encoder *block;
     uint64_t block_events; /* what would be lost with the block */
@@ -156,6 +158,7 @@ static void drain(void)
         if (block_encoder_size(state.block) >= block_size)
             write_block(now);
     }
+    long_calls_update(&state.long_calls, &state.definitions, now);
     write_block(now);
     definitions_sweep_if_due(&state.definitions);
 }

@@ -1,0 +1,169 @@
+#include "findings/hangs.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "findings/verdicts.h"
+#include "findings/wording.h"
+
+#define SUSPICIOUS_WAIT UINT64_C(1000000000)
+/* A live job may be compiling, connecting or running a long kernel. */
+#define LIVE_HANG (10 * SUSPICIOUS_WAIT)
+
+enum {
+    USUAL_MARGIN = 2,
+    MOST_LISTED = 4
+};
+
+static bool should_never_wait(const struct call *call)
+{
+    return call->kind == CALL_EVENT_DESTROY || call->kind == CALL_EVENT_QUERY ||
+           call->kind == CALL_STREAM_QUERY;
+}
+
+static bool is_overdue(const struct thread_moment *thread)
+{
+    if (should_never_wait(&thread->call.call))
+        return thread->age >= SUSPICIOUS_WAIT;
+    return thread->stalled >= SUSPICIOUS_WAIT && thread->age > USUAL_MARGIN * thread->usual;
+}
+
+static enum severity severity_of(const struct process *process, const struct thread_moment *thread)
+{
+    bool may_be_slow = process->end == END_RUNNING && thread->stalled < LIVE_HANG &&
+                       !should_never_wait(&thread->call.call);
+    return is_overdue(thread) && !may_be_slow ? SEVERITY_ERROR : SEVERITY_NOTE;
+}
+
+static const char *say_wait(struct pool *pool, const struct process *process,
+                            const struct thread_moment *thread)
+{
+    const char *who = say_thread(pool, process, thread->call.call.thread);
+    const char *call = say_open_call(pool, thread);
+    struct short_text age = duration_text(thread->age);
+    if (process->end == END_RUNNING)
+        return pool_printf(pool, "%s has been in %s for at least %s", who, call, age.text);
+    if (!is_overdue(thread))
+        return pool_printf(pool, "%s was in %s when the process ended", who, call);
+    return pool_printf(pool, "%s had been in %s for at least %s when the process ended", who, call,
+                       age.text);
+}
+
+static const char *say_blocker(struct pool *pool, const struct stream_moment *behind)
+{
+    if (behind->proven)
+        return pool_printf(pool, "%s, which had not finished", behind->oldest[0].name);
+    if (behind->unfinished == 1)
+        return pool_printf(pool, "%s, which was not seen to finish", behind->oldest[0].name);
+    return pool_printf(pool, "one of %s that were not seen to finish",
+                       say_count(pool, behind->unfinished, "launch"));
+}
+
+static void describe_backlog(struct pool *pool, const struct stream_moment *behind,
+                             struct finding *finding)
+{
+    for (size_t i = 0; i < MOST_LISTED && behind->oldest[i].name; i++) {
+        const char *state = behind->proven ? i ? "queued behind it" : "had not finished"
+                            : i            ? "not seen to finish"
+                                           : "the oldest not seen to finish";
+        finding_add_evidence(finding, behind->oldest[i].source,
+                             pool_printf(pool, "%s: %s", state, behind->oldest[i].name));
+    }
+    if (behind->unfinished > MOST_LISTED)
+        finding_add_evidence(
+            finding, NULL,
+            pool_printf(pool, "and %s more", count_text(behind->unfinished - MOST_LISTED).text));
+    if (behind->last_finished.name)
+        finding_add_evidence(finding, behind->last_finished.source,
+                             pool_printf(pool, "the last known to have finished on %s: %s",
+                                         behind->name, behind->last_finished.name));
+    if (!behind->proven && behind->unfinished > 1)
+        finding_add_evidence(finding, NULL,
+                             "the first of these may well have finished: CUPTI withholds finished "
+                             "records with an unfinished one, until a hang has lasted ten seconds");
+}
+
+static void describe_cause(struct pool *pool, const struct thread_moment *thread,
+                           struct finding *finding)
+{
+    const struct stream_moment *behind = &thread->behind;
+    const struct source *source = thread->call.attribution.source;
+    bool at_fault = should_never_wait(&thread->call.call);
+    if (behind->unfinished) {
+        finding->message =
+            pool_printf(pool, "%s, %s %s", finding->message,
+                        at_fault ? "though it should not wait; ahead of it is" : "behind",
+                        say_blocker(pool, behind));
+        finding->advice =
+            at_fault ? "The driver can block this call behind unfinished work. Find out why that "
+                       "work is stuck, and reuse events so that none is destroyed while pending."
+                     : "The call is only waiting. Look at the work ahead of it: a kernel that "
+                       "loops, or a collective that another rank has not joined.";
+        finding->sources[0] = at_fault ? source : behind->oldest[0].source;
+        finding->sources[1] = finding->sources[0] == source ? NULL : source;
+        if (!at_fault)
+            finding_add_evidence(finding, source,
+                                 pool_printf(pool, "waiting: %s", thread->call.call.api));
+    }
+    if (thread->event_record.api)
+        finding_add_evidence(finding, thread->event_record.source,
+                             pool_printf(pool, "its event was recorded on %s",
+                                         say_stream(pool, thread->event_stream)));
+    describe_backlog(pool, behind, finding);
+}
+
+static uint64_t place_of(const struct thread_moment *thread)
+{
+    struct call_mark mark = call_mark_of(&thread->call);
+    return call_mark_place(&mark);
+}
+
+/* The oldest of the threads at one place speaks for them all. */
+static void judge(struct pool *pool, const struct process_moment *moment,
+                  const struct thread_moment *thread, struct verdicts *verdicts)
+{
+    const struct process *process = moment->process;
+    size_t alike = 0;
+    VEC_EACH(other, &moment->threads) {
+        if (other < thread && place_of(other) == place_of(thread))
+            return;
+        alike += other > thread && place_of(other) == place_of(thread);
+    }
+    struct finding finding = {"call-never-returned",
+                              severity_of(process, thread),
+                              say_wait(pool, process, thread),
+                              .time_ns = thread->age,
+                              .sources = {thread->call.attribution.source},
+                              .stack = thread->call.call.context};
+    if (is_overdue(thread))
+        describe_cause(pool, thread, &finding);
+    if (alike)
+        finding_add_evidence(
+            &finding, NULL,
+            pool_printf(pool, "%s in the same call", say_count(pool, alike, "other thread")));
+    verdicts_add(verdicts, process, hash_mix(place_of(thread), finding.severity), &finding);
+}
+
+void find_hangs(const struct last_moments *moments, const struct totals *totals,
+                finding_list *findings)
+{
+    struct verdicts verdicts = {0};
+    VEC_EACH(moment, &moments->processes)
+        VEC_EACH(thread, &moment->threads)
+            if (moment->process->end != END_RUNNING || is_overdue(thread))
+                judge(totals->pool, moment, thread, &verdicts);
+
+    /* A known cause comes before the hang that follows from it. */
+    bool ranks_disagree = false, has_cause = false;
+    VEC_EACH(finding, findings) {
+        ranks_disagree |= text_equal(finding->id, "collective-mismatch");
+        has_cause |= finding->severity == SEVERITY_ERROR;
+    }
+    VEC_EACH(verdict, &verdicts.list) {
+        if (ranks_disagree && verdict->finding.severity == SEVERITY_ERROR)
+            verdict->finding.severity = SEVERITY_WARNING;
+        if (ranks_disagree || has_cause)
+            verdict->finding.time_ns = 0;
+    }
+    verdicts_conclude(&verdicts, totals, findings);
+    verdicts_finish(&verdicts);
+}
