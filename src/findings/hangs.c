@@ -58,32 +58,54 @@ static const char *say_blocker(struct pool *pool, const struct stream_moment *be
                        say_count(pool, behind->unfinished, "launch"));
 }
 
-static void describe_backlog(struct pool *pool, const struct stream_moment *behind,
-                             struct finding *finding)
+static bool repeats(const struct named_launch *launch, const struct named_launch *before)
 {
-    for (size_t i = 0; i < MOST_LISTED && behind->oldest[i].name; i++) {
-        const char *state = behind->proven ? i ? "queued behind it" : "had not finished"
-                            : i            ? "not seen to finish"
-                                           : "the oldest not seen to finish";
-        finding_add_evidence(finding, behind->oldest[i].source,
-                             pool_printf(pool, "%s: %s", state, behind->oldest[i].name));
+    return launch->source == before->source && text_equal(launch->name, before->name);
+}
+
+static bool collects_gpu_records(const struct process *process)
+{
+    bool collects = !process->gaps.count || process->gaps.items[process->gaps.count - 1].end;
+    VEC_EACH(note, &process->notes)
+        collects &= note->topic != NOTE_GPU_RECORDS;
+    return collects;
+}
+
+static void describe_backlog(struct pool *pool, const struct process *process,
+                             const struct stream_moment *behind, struct finding *finding)
+{
+    static const char *const states[2][2] = {
+        {"the oldest not seen to finish", "not seen to finish"},
+        {"had not finished", "queued behind it"}};
+    size_t listed = 0;
+    for (size_t i = 0; i < UNFINISHED_KEPT && behind->oldest[i].name && listed < MOST_LISTED; i++) {
+        const struct named_launch *launch = &behind->oldest[i];
+        if (i && repeats(launch, launch - 1))
+            continue;
+        finding_add_evidence(
+            finding, launch->source,
+            pool_printf(pool, "%s: %s", states[behind->proven][i > 0], launch->name));
+        listed++;
     }
-    if (behind->unfinished > MOST_LISTED)
+    if (behind->unfinished > listed)
         finding_add_evidence(
             finding, NULL,
-            pool_printf(pool, "and %s more", count_text(behind->unfinished - MOST_LISTED).text));
+            pool_printf(pool, "and %s more", count_text(behind->unfinished - listed).text));
     if (behind->last_finished.name)
         finding_add_evidence(finding, behind->last_finished.source,
                              pool_printf(pool, "the last known to have finished on %s: %s",
                                          behind->name, behind->last_finished.name));
     if (!behind->proven && behind->unfinished > 1)
-        finding_add_evidence(finding, NULL,
-                             "the first of these may well have finished: CUPTI withholds finished "
-                             "records with an unfinished one, until a hang has lasted ten seconds");
+        finding_add_evidence(
+            finding, NULL,
+            collects_gpu_records(process)
+                ? "the oldest may well have finished: CUPTI withholds finished records with an "
+                  "unfinished one, until a hang has lasted ten seconds"
+                : "the oldest may well have finished: there are no GPU records to tell");
 }
 
-static void describe_cause(struct pool *pool, const struct thread_moment *thread,
-                           struct finding *finding)
+static void describe_cause(struct pool *pool, const struct process *process,
+                           const struct thread_moment *thread, struct finding *finding)
 {
     const struct stream_moment *behind = &thread->behind;
     const struct source *source = thread->call.attribution.source;
@@ -108,7 +130,7 @@ static void describe_cause(struct pool *pool, const struct thread_moment *thread
         finding_add_evidence(finding, thread->event_record.source,
                              pool_printf(pool, "its event was recorded on %s",
                                          say_stream(pool, thread->event_stream)));
-    describe_backlog(pool, behind, finding);
+    describe_backlog(pool, process, behind, finding);
 }
 
 static uint64_t place_of(const struct thread_moment *thread)
@@ -135,7 +157,7 @@ static void judge(struct pool *pool, const struct process_moment *moment,
                               .sources = {thread->call.attribution.source},
                               .stack = thread->call.call.context};
     if (is_overdue(thread))
-        describe_cause(pool, thread, &finding);
+        describe_cause(pool, process, thread, &finding);
     if (alike)
         finding_add_evidence(
             &finding, NULL,

@@ -95,25 +95,25 @@ static void seen_complete(void)
 static void after_destroy(void)
 {
     cudaEvent_t event = new_event();
-    OK(cudaEventDestroy(event)); /* destroyed */
-    cudaEventQuery(event);       /* after-destroy */
+    OK(cudaEventDestroy(event));                                   /* destroyed */
+    EXPECT(cudaEventQuery(event), cudaErrorInvalidResourceHandle); /* after-destroy */
 }
 
-static void record_on_device(int device)
+static void record_on_device(int device, cudaError_t status)
 {
     cudaEvent_t event = new_event();
     OK(cudaSetDevice(device));
-    cudaEventRecord(event, new_stream()); /* wrong-device */
+    EXPECT(cudaEventRecord(event, new_stream()), status); /* wrong-device */
 }
 
 static void wrong_device(void)
 {
-    record_on_device(1);
+    record_on_device(1, cudaErrorInvalidResourceHandle);
 }
 
 static void right_device(void)
 {
-    record_on_device(0);
+    record_on_device(0, cudaSuccess);
 }
 
 static void never_recorded(void)
