@@ -24,6 +24,7 @@ def test_every_collective_of_ddp_is_matched_and_linked(tmp_path):
     job = record(tmp_path, *torchrun(), SIMGPU_DEVICES=2)
     assert_matched_and_linked(job)
     assert complaints(job) == []
+    assert [f for f in job.findings() if f["id"].startswith("event-")] == []
     rows = job.report["collectives"]
     (metrics,) = (r for r in rows if r["source"] and place(r["source"]) == marked(JOB, "metrics"))
     assert (metrics["operations"], metrics["bytes"]) == (2 * 12, 2 * 12 * 4)
