@@ -131,6 +131,13 @@ static void describe_cause(struct pool *pool, const struct process *process,
                              pool_printf(pool, "its event was recorded on %s",
                                          say_stream(pool, thread->event_stream)));
     describe_backlog(pool, process, behind, finding);
+    /* A report heads a finding with its first source, and none of several candidates deserves it.
+     */
+    if (!at_fault && !behind->proven && behind->unfinished > 1) {
+        memmove((void *)(finding->sources + 1), (const void *)finding->sources,
+                (FINDING_MAX_SOURCES - 1) * sizeof *finding->sources);
+        finding->sources[0] = NULL;
+    }
 }
 
 static uint64_t place_of(const struct thread_moment *thread)

@@ -107,6 +107,7 @@ def test_a_withheld_record_is_not_a_hung_kernel(tmp_path):
     assert "not seen to finish" in finding["message"]
     assert "alpha" not in finding["message"]
     assert not evidence(finding, "had not finished")
+    assert "\n    at " not in recording.text.split("\n    - ")[0]
     assert marked(SOURCE, "stuck") in [place(e["source"]) for e in evidence(finding, ": beta")]
 
 
