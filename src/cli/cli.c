@@ -72,6 +72,14 @@ size_t positive_argument(const char *option, const char *text)
     return number;
 }
 
+/* It leaves the line empty when it is done. */
+static void show_progress(size_t processes_read, size_t processes)
+{
+    fputs("\r\033[K", stderr);
+    if (processes_read < processes)
+        fprintf(stderr, "cutrail: read %zu of %zu processes", processes_read, processes);
+}
+
 struct trace *open_paths(const char *const *paths, size_t count, struct trace_selection selection)
 {
     struct error error;
@@ -80,5 +88,9 @@ struct trace *open_paths(const char *const *paths, size_t count, struct trace_se
         complain("%s", error.message);
     for (size_t i = 0; trace && i < trace->warnings.count; i++)
         complain("%s", trace->warnings.items[i]);
+    const char *kind = getenv("TERM");
+    if (trace && trace->processes.count > 1 && isatty(STDERR_FILENO) && kind &&
+        !text_equal(kind, "dumb"))
+        trace->show_progress = show_progress;
     return trace;
 }

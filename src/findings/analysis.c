@@ -72,11 +72,11 @@ void analysis_init(struct analysis *analysis, struct trace *trace)
         detectors[i].sink.ignores_view = true;
     }
     VEC_EACH(process, &trace->processes) {
-        struct link_sink sinks[2 * COUNT_OF(tallies) + 2 + FAMILY_COUNT], *next = sinks;
+        struct link_sink sinks[2 * COUNT_OF(tallies) + 3 + FAMILY_COUNT], *next = sinks;
         for (size_t i = 0; i < tally_count; i++)
             next = begin_tally(&tallies[i], next);
-        *next = job_sink(&analysis->job);
-        next++->ignores_view = true;
+        *next++ = job_sink(&analysis->job);
+        *next++ = job_traffic_sink(&analysis->job);
         *next = last_moments_sink(&analysis->last_moments);
         next++->ignores_view = true;
         for (size_t i = 0; i < FAMILY_COUNT; i++)
@@ -84,6 +84,8 @@ void analysis_init(struct analysis *analysis, struct trace *trace)
         linker_run(analysis->linker, *process, sinks, next - sinks);
         for (size_t i = 0; i < tally_count; i++)
             end_tally(&tallies[i]);
+        if (trace->show_progress)
+            trace->show_progress(process - trace->processes.items + 1, trace->processes.count);
     }
 
     totals_conclude(&analysis->totals);

@@ -23,6 +23,7 @@ struct trace {
     struct run run;
     VEC(struct run) other_runs;
     text_list warnings; /* about files in a folder that were passed over */
+    void (*show_progress)(size_t processes_read, size_t processes); /* may be NULL */
 };
 
 /* NULL, with the cause in `error`, if any path is unusable. */

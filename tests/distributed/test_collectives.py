@@ -1,7 +1,12 @@
 """Healthy NCCL jobs: every collective is matched across ranks and linked to its kernel."""
 
+import os
+import pty
+import select
+import subprocess
+
 import pytest
-from support import ROOT, Recording, record, scenario
+from support import CUTRAIL, ROOT, Recording, cutrail, environment, record, scenario
 from support.marks import marked, place
 from support.ranks import assert_matched_and_linked, completed
 
@@ -60,6 +65,19 @@ def test_sizes_and_bus_bandwidth_are_those_of_nccl_tests(mesh):
 def test_ranks_that_behave_alike_share_a_row(mesh):
     assert "ranks 0-7 on " in mesh.text
     assert "rank 3" not in mesh.text
+
+
+def test_progress_is_shown_only_on_a_terminal(mesh):
+    assert cutrail("report", mesh.trace, TERM="xterm").stderr == ""
+    screen, terminal = pty.openpty()
+    command, variables = [CUTRAIL, "report", mesh.trace], environment(TERM="xterm")
+    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=terminal, env=variables, check=True)
+    shown = b""
+    while not shown.endswith(b"7 of 8 processes\r\033[K"):
+        assert select.select([screen], [], [], 10)[0], shown
+        shown += os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
 
 
 def test_a_group_gives_each_communicator_its_own_launch(tmp_path):

@@ -27,9 +27,8 @@ static int number_in(const char *variable, int otherwise)
 
 static ncclUniqueId meet(void)
 {
-    const char *path = getenv("MEETING_FILE");
+    const char *path = getenv("MEETING_FILE") ?: "meeting";
     ncclUniqueId id;
-    OK(!path);
     if (rank == 0 && access(path, F_OK) != 0) {
         OK(ncclGetUniqueId(&id));
         FILE *file = fopen(path, "wb");
@@ -283,7 +282,7 @@ static void all_local(void)
 {
     ncclComm_t comms[2];
     cudaStream_t streams[2];
-    void *buffers[2];
+    void *buffers[2] = {0};
     OK(ncclCommInitAll(comms, 2, NULL));
     for (int device = 0; device < 2; device++) {
         OK(cudaSetDevice(device) || cudaMalloc(&buffers[device], BUFFER_SIZE));

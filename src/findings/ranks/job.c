@@ -189,15 +189,21 @@ static void on_gpu_op(void *self, const struct linked_op *linked)
         struct member *member = member_of(job, linked->collective->communicator);
         if (member)
             member_see_gpu_op(member, linked);
-        if (op->start)
-            traffic_add(&job->traffic, linked);
     } else if (is_nccls_kernel(job, op->name)) {
         job->unexplained_kernels += !process->imported && linked->status == LINK_LINKED;
     } else {
         participant_see_compute(current(job), linked);
-        if (op->start && op->kind == GPU_KERNEL && (process->has_rank || job->members.count))
-            traffic_add(&job->traffic, linked);
     }
+}
+
+static void on_gpu_op_in_view(void *self, const struct linked_op *linked)
+{
+    struct job *job = self;
+    const struct gpu_op *op = linked->op;
+    bool may_hide_collectives =
+        job->members.count && op->kind == GPU_KERNEL && !is_nccls_kernel(job, op->name);
+    if (op->start && (linked->collective || may_hide_collectives))
+        traffic_add(&job->traffic, linked);
 }
 
 static void on_begin_process(void *self, const struct process *process)
@@ -236,7 +242,13 @@ struct link_sink job_sink(struct job *job)
         .call = on_call,
         .gpu_op = on_gpu_op,
         .end_process = on_end_process,
+        .ignores_view = true,
     };
+}
+
+struct link_sink job_traffic_sink(struct job *job)
+{
+    return (struct link_sink){job, .gpu_op = on_gpu_op_in_view};
 }
 
 void job_conclude(struct job *job, finding_list *findings)

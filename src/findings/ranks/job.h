@@ -22,7 +22,9 @@ struct job {
 
 void job_init(struct job *job, struct pool *pool);
 void job_finish(struct job *job);
+/* Ranks are matched over the whole run, but the table of traffic keeps to the chosen steps. */
 struct link_sink job_sink(struct job *job);
+struct link_sink job_traffic_sink(struct job *job);
 /* After the last process. */
 void job_conclude(struct job *job, finding_list *findings);
 

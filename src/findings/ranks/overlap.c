@@ -22,7 +22,7 @@ static stretch_list merge_compute(const struct interval *first, const struct int
 {
     stretch_list stretches = {0};
     for (const struct interval *each = first; each < end; each++) {
-        struct stretch *last = stretches.count ? &stretches.items[stretches.count - 1] : NULL;
+        struct stretch *last = stretches.items ? &stretches.items[stretches.count - 1] : NULL;
         if (each->exposed_ns)
             continue;
         if (last && each->start <= last->end) {

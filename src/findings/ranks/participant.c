@@ -24,9 +24,17 @@ static void add_gap(struct participant *participant, const struct linked_call *c
     struct habit *habit = habit_at(participant, call->attribution.source);
     uint64_t gap = call->call.start - participant->last_activity;
     habit->host_ns += gap;
-    if (gap > habit->longest_host_ns) {
-        habit->longest_host_ns = gap;
-        habit->after_longest = participant->whereabouts.attribution.source;
+    habit->longest_host_ns = gap > habit->longest_host_ns ? gap : habit->longest_host_ns;
+
+    /* A majority vote, weighted by time. */
+    const struct source *before = participant->whereabouts.attribution.source;
+    if (before == habit->usually_after) {
+        habit->lead_ns += gap;
+    } else if (gap > habit->lead_ns) {
+        habit->usually_after = before;
+        habit->lead_ns = gap - habit->lead_ns;
+    } else {
+        habit->lead_ns -= gap;
     }
 }
 

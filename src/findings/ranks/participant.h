@@ -11,7 +11,8 @@ struct habit {
     uint64_t gpu_ns;
     uint64_t host_ns; /* between the call before, and this line's */
     uint64_t longest_host_ns;
-    const struct source *after_longest; /* the line that the longest gap followed */
+    const struct source *usually_after; /* the line of the call before */
+    uint64_t lead_ns;                   /* of that line over the others */
 };
 
 struct participant {

@@ -154,8 +154,8 @@ static void add_differences(struct pool *pool, const struct accusation *accusati
                         "rank %" PRIu64 " spends %s outside CUDA, against %s on other ranks, "
                         "before its call",
                         rank, duration_text(host.own_ns).text, duration_text(host.others_ns).text));
-    if (host.habit && host.habit->after_longest)
-        finding_add_evidence(finding, host.habit->after_longest, "that time begins after its call");
+    if (host.habit && host.habit->usually_after)
+        finding_add_evidence(finding, host.habit->usually_after, "that time begins after its call");
     finding->advice =
         gpu.habit    ? "Compare that rank's input sizes with the others', and its GPU's clocks."
         : host.habit ? "Look between those lines for data loading, logging or garbage collection."
@@ -176,7 +176,7 @@ static struct finding describe(struct pool *pool, const struct accusation *accus
         "straggler", SEVERITY_WARNING,
         pool_printf(pool,
                     "%s%s%s came last to %s of %s collectives, and kept the others waiting for %s, "
-                    "%s of that time%s",
+                    "%s of the time%s",
                     say_ranks(pool, &ranks), *host ? " on " : "", host,
                     count_text(accusation->times_late).text, count_text(meeting->compared).text,
                     duration_text(accusation->late_ns).text,

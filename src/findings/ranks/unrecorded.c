@@ -53,9 +53,11 @@ const char *say_absent_members(const struct job *job, const struct meeting *meet
     bool whole_job = is_whole_job(meeting);
     struct map recorded = recorded_ranks(job);
     rank_list unrecorded = {0}, outside = {0};
-    for (uint32_t rank = 0; rank < meeting->size; rank++)
+    for (uint32_t rank = 0; rank < meeting->size; rank++) {
+        rank_list *list = whole_job && map_get(&recorded, rank) ? &outside : &unrecorded;
         if (!meeting_member(meeting, rank))
-            VEC_PUSH(whole_job && map_get(&recorded, rank) ? &outside : &unrecorded, rank);
+            VEC_PUSH(list, rank);
+    }
     const char *said = outside.count ? pool_printf(job->pool, "%s did not join the communicator",
                                                    say_ranks(job->pool, &outside))
                                      : say_no_recording(job->pool, &unrecorded,
