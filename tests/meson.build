@@ -1,6 +1,7 @@
 subdir('scenarios')
 subdir('context')
 subdir('cudnn')
+subdir('distributed')
 subdir('kineto')
 subdir('export')
 subdir('nvtx')

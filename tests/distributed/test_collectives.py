@@ -6,7 +6,7 @@ import select
 import subprocess
 
 import pytest
-from support import CUTRAIL, ROOT, Recording, cutrail, environment, record, scenario
+from support import BUILD, CUTRAIL, ROOT, Recording, cutrail, environment, record, scenario
 from support.marks import marked, place
 from support.ranks import assert_matched_and_linked, completed
 
@@ -170,3 +170,13 @@ def test_attempts_that_share_a_unique_id_stay_apart(tmp_path):
         (1, 2),
         (2, 3),
     ]
+
+
+@pytest.mark.unsanitized
+def test_a_collective_costs_no_allocation_and_no_system_call(tmp_path):
+    job = record(tmp_path, BUILD / "tests/distributed/steady_state", status=None)
+    if job.job.returncode == 77:
+        pytest.skip("this kernel does not filter system calls")
+    assert job.job.returncode == 0
+    (communicator,) = job.report["communicators"]
+    assert communicator["collectives"] == communicator["transfers"] == 400
