@@ -15,6 +15,7 @@ enum {
     BLOCKED_CALL = 1000 * 1000 * 1000,
     WAKING_FRACTION = 4,
     MAX_SUSPECTS = 1 << 12,
+    RECENT_OPS = 1 << 10,
 };
 
 /* The events that one place in the program creates. */
@@ -43,6 +44,10 @@ struct event_costs {
     struct map makers, blockages; /* by place */
     struct map suspects;          /* blockages, by the launch that would confirm them */
     uint64_t launches, records;
+    /* An operation's record can come before that of the call which it held up. */
+    struct op_end {
+        uint64_t correlation, time;
+    } recent_ops[RECENT_OPS];
 };
 
 static struct maker *maker_of(const struct event_costs *self, const struct event *event)
@@ -99,12 +104,22 @@ static void add_blockage(struct event_costs *self, const struct blockage *one)
     all->time_ns += duration_of(one);
 }
 
+static bool ended_with(const struct blockage *blockage, uint64_t work_end)
+{
+    uint64_t returned = blockage->call.call.end;
+    uint64_t tolerance = duration_of(blockage) / WAKING_FRACTION;
+    return work_end + tolerance >= returned && work_end <= returned + tolerance / WAKING_FRACTION;
+}
+
 static void see_slow_call(struct event_costs *self, const struct event_use *use)
 {
     struct blockage blockage = {*use->call,
                                 use->event ? use->event->record : (struct call_mark){0}};
     uint64_t launch = use->event ? use->event->last_launch : 0;
-    if (duration_of(&blockage) >= BLOCKED_CALL) {
+    const struct op_end *op = &self->recent_ops[launch % RECENT_OPS];
+    blockage.ended_with_work =
+        launch && op->correlation == launch && ended_with(&blockage, op->time);
+    if (blockage.ended_with_work || duration_of(&blockage) >= BLOCKED_CALL) {
         add_blockage(self, &blockage);
     } else if (launch && !map_get(&self->suspects, launch)) {
         if (self->suspects.count == MAX_SUSPECTS)
@@ -147,12 +162,10 @@ static void on_gpu_op(void *context, const struct linked_op *linked)
 {
     struct event_costs *self = context;
     const struct gpu_op *op = linked->op;
+    uint64_t end = op->start + op->duration;
+    self->recent_ops[op->correlation % RECENT_OPS] = (struct op_end){op->correlation, end};
     struct blockage *suspect = map_get_pointer(&self->suspects, op->correlation);
-    if (!suspect)
-        return;
-    uint64_t end = op->start + op->duration, returned = suspect->call.call.end;
-    uint64_t tolerance = duration_of(suspect) / WAKING_FRACTION;
-    if (end + tolerance < returned || end > returned + tolerance / WAKING_FRACTION)
+    if (!suspect || !ended_with(suspect, end))
         return;
     suspect->ended_with_work = true;
     add_blockage(self, suspect);
@@ -246,7 +259,7 @@ static void on_end_process(void *context, const struct process *process)
     map_finish_freeing(&self->makers);
     map_finish_freeing(&self->blockages);
     map_finish_freeing(&self->suspects);
-    self->launches = self->records = 0;
+    *self = (struct event_costs){self->pool, self->verdicts};
 }
 
 static void conclude(void *context, const struct totals *totals, finding_list *findings)

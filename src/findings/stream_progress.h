@@ -44,9 +44,9 @@ struct backlog {
 
 void stream_progress_finish(struct stream_progress *progress);
 
-void stream_progress_call(struct stream_progress *progress, const struct linked_call *call);
+void stream_progress_call(struct stream_progress *progress, const struct linked_call *linked);
 void stream_progress_event(struct stream_progress *progress, const struct event_use *use);
-void stream_progress_op(struct stream_progress *progress, const struct linked_op *op);
+void stream_progress_op(struct stream_progress *progress, const struct linked_op *linked);
 
 /* Of the launches that returned by `time`. */
 struct backlog stream_backlog(const struct stream_state *stream, uint64_t time);

@@ -20,7 +20,7 @@ void event_table_finish(struct event_table *table);
 struct event_use event_table_look_up(const struct event_table *table,
                                      const struct linked_call *call);
 /* Takes every call, in order. */
-void event_table_apply(struct event_table *table, const struct linked_call *call);
+void event_table_apply(struct event_table *table, const struct linked_call *linked);
 
 static inline bool call_names_event(const struct call *call)
 {
