@@ -7,7 +7,8 @@
 enum {
     STEPS = 24,
     BUFFER_SIZE = 256 << 20,
-    MAX_CANDIDATES = 4
+    MAX_CANDIDATES = 4,
+    MAX_DESCRIPTORS = 1024
 };
 
 /* A half-precision 3x3 convolution, channels last, padded so that it keeps its size. */
@@ -30,6 +31,28 @@ static void *x, *w, *y, *workspace;
 static __typeof__(cudnnConvolutionForward) *forward = cudnnConvolutionForward;
 static __typeof__(cudnnBackendExecute) *execute = cudnnBackendExecute;
 
+/* All that has been made and not yet destroyed. */
+static struct legacy legacies[STEPS];
+static cudnnBackendDescriptor_t descriptors[MAX_DESCRIPTORS];
+static size_t legacy_count, descriptor_count;
+
+static void destroy_descriptors(void)
+{
+    while (descriptor_count)
+        OK(cudnnBackendDestroyDescriptor(descriptors[--descriptor_count]));
+}
+
+static void destroy_all(void)
+{
+    destroy_descriptors();
+    for (size_t i = 0; i < legacy_count; i++) {
+        OK(cudnnDestroyTensorDescriptor(legacies[i].tensor));
+        OK(cudnnDestroyFilterDescriptor(legacies[i].filter));
+        OK(cudnnDestroyConvolutionDescriptor(legacies[i].convolution));
+    }
+    OK(cudnnDestroy(handle));
+}
+
 static struct legacy describe(struct shape s)
 {
     struct legacy d;
@@ -44,7 +67,7 @@ static struct legacy describe(struct shape s)
                                   (int[]){s.channels, s.channels, 3, 3}));
     OK(cudnnSetConvolutionNdDescriptor(d.convolution, 2, dilations, (int[]){1, 1}, dilations,
                                        CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT));
-    return d;
+    return legacies[legacy_count++] = d;
 }
 
 #define CONVOLVE(d, algorithm)                                                                    \
@@ -109,7 +132,7 @@ static cudnnBackendDescriptor_t create(cudnnBackendDescriptorType_t type)
 {
     cudnnBackendDescriptor_t descriptor;
     OK(cudnnBackendCreateDescriptor(type, &descriptor));
-    return descriptor;
+    return descriptors[descriptor_count++] = descriptor;
 }
 
 #define SET(descriptor, name, type, count, values) \
@@ -197,9 +220,8 @@ static cudnnBackendDescriptor_t make_pack(void *scratch)
 static void plan_each_step(void)
 {
     for (int i = 0; i < STEPS; i++) {
-        cudnnBackendDescriptor_t plan = make_plan(small, 0);
-        EXECUTE(plan); /* replanned */
-        OK(cudnnBackendDestroyDescriptor(plan));
+        EXECUTE(make_plan(small, 0)); /* replanned */
+        destroy_descriptors();
     }
 }
 
@@ -314,5 +336,7 @@ int main(int argc, char **argv)
     OK(cudaMalloc(&y, BUFFER_SIZE));
     OK(cudaMalloc(&workspace, BUFFER_SIZE));
     OK(cudnnCreate(&handle));
-    return run_case(argc, argv, cases);
+    int status = run_case(argc, argv, cases);
+    destroy_all();
+    return status;
 }
