@@ -1,5 +1,5 @@
-/* The version of a cuDNN sub-library that came in a wheel. Its file's name has only the major, and
- * of the sub-libraries only libcudnn_graph has a public query, so the header beside it must tell.
+/* The version of a cuDNN library that came in a wheel. Its file's name has only the major, and
+ * most have no public query or cannot safely be asked yet, so the header beside it must tell.
  */
 #pragma once
 

@@ -128,7 +128,7 @@ static void send_library(struct thread *thread, const struct module *module,
     if (suffix)
         text_copy(version, sizeof version, suffix + strlen(".so."));
 
-    if (text_starts_with(name, "cudnn_") && !strchr(version, '.'))
+    if (text_starts_with(name, "cudnn") && !strchr(version, '.'))
         cudnn_header_version(path, version, sizeof version);
 
     void *library = module_open(module);

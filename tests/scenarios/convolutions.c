@@ -303,12 +303,13 @@ static void by_dlsym(void)
     CONVOLVE(d, fast);
 }
 
-/* The libraries that LOAD lists, with colons between them. */
+/* The libraries that LOAD lists, with colons between them, in a job that uses cuDNN. */
 static void load(void)
 {
     char *paths = getenv("LOAD");
     for (char *path; (path = strsep(&paths, ":"));)
         EXPECT(dlopen(path, RTLD_LAZY) != NULL, true);
+    EXECUTE(make_plan(small, 0));
 }
 
 int main(int argc, char **argv)
