@@ -60,6 +60,7 @@ if get_option('tests')
   subdir('tools/sim')
   subdir('examples')
   subdir('tests')
+  subdir('benchmarks')
   subdir('tools/hardware')
 endif
 
