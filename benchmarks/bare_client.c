@@ -3,9 +3,12 @@
 #include <cupti.h>
 #include <stdlib.h>
 
-enum { BUFFER_SIZE = 128 << 10 };
+enum {
+    BUFFER_SIZE = 128 << 10
+};
 
-static void CUPTIAPI ignore_call(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *call)
+static void CUPTIAPI ignore_call(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                 const void *call)
 {
     (void)data, (void)domain, (void)id, (void)call;
 }
@@ -17,7 +20,8 @@ static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *max_rec
     *max_records = 0;
 }
 
-static void CUPTIAPI discard_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size, size_t used)
+static void CUPTIAPI discard_buffer(CUcontext context, uint32_t stream, uint8_t *buffer,
+                                    size_t size, size_t used)
 {
     (void)context, (void)stream, (void)size, (void)used;
     free(buffer);
@@ -26,7 +30,8 @@ static void CUPTIAPI discard_buffer(CUcontext context, uint32_t stream, uint8_t 
 int InitializeInjection(void)
 {
     CUpti_SubscriberHandle subscriber;
-    if (cuptiSubscribe(&subscriber, ignore_call, NULL) || cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API) ||
+    if (cuptiSubscribe(&subscriber, ignore_call, NULL) ||
+        cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API) ||
         cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API) ||
         cuptiActivityRegisterCallbacks(give_buffer, discard_buffer) ||
         cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))

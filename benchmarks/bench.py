@@ -23,7 +23,9 @@ Samples = dict[str, list[list[float]]]
 
 
 def figures(*command: object) -> list[float]:
-    done = subprocess.run([*SIMULATED, *map(str, command)], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [*SIMULATED, *map(str, command)], capture_output=True, text=True, check=True
+    )
     return [float(word) for word in done.stdout.split()]
 
 

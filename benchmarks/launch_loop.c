@@ -1,11 +1,14 @@
-/* launch_loop LAUNCHES: launches from under 25 frames, and prints the thread's and the process's CPU
- * nanoseconds per launch and the peak resident KiB. */
+/* launch_loop LAUNCHES: launches from under 25 frames, and prints the thread's and the process's
+ * CPU nanoseconds per launch and the peak resident KiB. */
 #include <sys/resource.h>
 #include <time.h>
 
 #include "scenario.h"
 
-enum { DEPTH = 25, WARM_UP = 10000 };
+enum {
+    DEPTH = 25,
+    WARM_UP = 10000
+};
 
 static double cpu_time(clockid_t clock)
 {

@@ -29,7 +29,9 @@ def transformer() -> tuple[Any, Any]:
 
 
 def main() -> None:
-    model, batch = (part.cuda() for part in {"convnet": convnet, "transformer": transformer}[sys.argv[1]]())
+    model, batch = (
+        part.cuda() for part in {"convnet": convnet, "transformer": transformer}[sys.argv[1]]()
+    )
     optimizer = torch.optim.Adam(model.parameters())
 
     def train(steps: int) -> None:

@@ -27,19 +27,22 @@ struct ring_header {
     uint32_t data_offset;
     uint64_t capacity; /* a power of two */
     uint64_t index;    /* within the process */
+    uint64_t unused[4];
 
-    /* Positions count bytes for ever. The producer writes this cache line, the consumer the next.
-     */
+    /* Positions count bytes for ever. Producer and consumer each write their own cache line. */
     _Alignas(64) _Atomic uint64_t head;
     _Atomic uint64_t dropped;
     _Atomic uint64_t open_depth;
+    uint64_t unused_by_producer[5];
     _Alignas(64) _Atomic uint64_t tail;
     _Atomic uint64_t dropped_reported;
+    uint64_t unused_by_consumer[6];
 
     _Alignas(64) struct ring_open_call open[RING_OPEN_CALLS]; /* outermost first */
     char folder[4096];                                        /* the process's recording */
 };
 
+_Static_assert(offsetof(struct ring_header, folder) == 1216, "cutrail-trace(5) gives the layout");
 _Static_assert(sizeof(struct ring_header) <= RING_DATA_OFFSET, "the header overlaps the data");
 
 /* The fields follow, then the blob, then padding up to a multiple of this struct's size. */

@@ -1,10 +1,12 @@
 """Starting, naming and ending a recording, and staying out of processes that have no CUDA."""
 
 import json
+import os
 import re
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -210,13 +212,19 @@ def test_killed_job_without_its_rings(tmp_path, rings):
     assert "last 100 ms" in recording.findings("unclean-end")[0]["message"]
 
 
+def open_files(pid):
+    time.sleep(0.02)
+    return {os.path.realpath(link) for link in Path(f"/proc/{pid}/fd").iterdir()}
+
+
 def test_report_while_the_job_runs(tmp_path):
     command = recorded(tmp_path, scenario("endings"), "waiting")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env=environment(), text=True, **pipes) as job:
         assert job.stdout.readline() == "waiting\n"
         (process,) = Recording(tmp_path).report["processes"]
-        descriptors = [str(fd.readlink()) for fd in Path(f"/proc/{job.pid}/fd").iterdir()]
+        # A file may be open for the moment that it takes to make or write it, but none stays so.
+        kept_open = set.intersection(*(open_files(job.pid) for _ in range(20)))
     assert (process["end"], process["launch_calls"], process["pid"]) == ("running", 100, job.pid)
-    assert not any(".ring" in target for target in descriptors)
+    assert [name for name in kept_open if name.endswith((".ring", ".cut"))] == []
     assert_all_linked(Recording(tmp_path))

@@ -38,12 +38,12 @@ struct spread {
 static struct spread spread_of(const struct steps *steps, uint64_t (*measure)(const struct step *),
                                size_t tail)
 {
-    size_t count = steps->sample.count, skipped = count * tail / 100;
+    size_t count = steps->sample.count, skipped = count * tail / 100, middle = (count - 1) / 2;
     uint64_t *values = memory_zeroed(count * sizeof *values);
     for (size_t i = 0; i < count; i++)
         values[i] = measure(&steps->sample.items[i]);
     vec_sort(values, count, sizeof *values, by_value);
-    struct spread spread = {(double)values[skipped], (double)values[(count - 1) / 2],
+    struct spread spread = {(double)values[skipped], (double)values[middle],
                             (double)values[count - 1 - skipped]};
     free(values);
     return spread;

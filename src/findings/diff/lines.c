@@ -70,7 +70,8 @@ static void add_work(struct line *line, const struct step_work *work, double ste
 
 line_list lines_of(const struct steps *steps, bool per_step)
 {
-    line_list lines = {0};
+    size_t most = steps->work.count;
+    line_list lines = {memory_zeroed(most * sizeof(struct line)), 0, most};
     struct map places = {0};
     double step_count = per_step ? (double)steps->steady_count : 0;
     VEC_EACH(slot, &steps->work) {
@@ -79,15 +80,18 @@ line_list lines_of(const struct steps *steps, bool per_step)
             continue;
         const struct source *source = work->attribution.source;
         uint64_t key = source ? (uintptr_t)source : (uintptr_t)outermost_operator(work);
-        if (!map_get(&places, key) && VEC_PUSH(&lines, (struct line){source}))
-            map_put(&places, key, lines.count);
-        add_work(&lines.items[map_get(&places, key) - 1], work, step_count);
+        struct line *line = map_get_pointer(&places, key);
+        if (!line) {
+            line = &lines.items[lines.count++];
+            line->source = source;
+            map_put_pointer(&places, key, line);
+        }
+        add_work(line, work, step_count);
     }
     VEC_EACH(idle, &steps->idle) {
-        size_t place =
-            per_step && idle->place.source ? map_get(&places, (uintptr_t)idle->place.source) : 0;
-        if (place)
-            lines.items[place - 1].idle_ns = (double)idle->time_ns / step_count;
+        struct line *line = map_get_pointer(&places, (uintptr_t)idle->place.source);
+        if (line && per_step)
+            line->idle_ns = (double)idle->time_ns / step_count;
     }
     map_finish(&places);
     VEC_EACH(line, &lines)
