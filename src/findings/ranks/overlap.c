@@ -21,17 +21,19 @@ static int by_device_then_start(const void *left, const void *right)
 static stretch_list merge_compute(const struct interval *first, const struct interval *end)
 {
     stretch_list stretches = {0};
+    struct stretch open = {0};
     for (const struct interval *each = first; each < end; each++) {
-        struct stretch *last = stretches.items ? &stretches.items[stretches.count - 1] : NULL;
         if (each->exposed_ns)
             continue;
-        if (last && each->start <= last->end) {
-            last->end = each->end > last->end ? each->end : last->end;
-        } else {
-            uint64_t before = last ? last->busy_before + last->end - last->start : 0;
-            VEC_PUSH(&stretches, (struct stretch){each->start, each->end, before});
+        if (each->start > open.end) {
+            VEC_PUSH(&stretches, open);
+            open =
+                (struct stretch){each->start, each->end, open.busy_before + open.end - open.start};
+        } else if (each->end > open.end) {
+            open.end = each->end;
         }
     }
+    VEC_PUSH(&stretches, open);
     return stretches;
 }
 
