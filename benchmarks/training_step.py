@@ -1,6 +1,6 @@
 """training_step.py MODEL PROFILER: prints the process's CPU microseconds per training step.
 
-The models are small, so that the host is the limit. A profiler's time to stop and export is left out.
+The models are small, so that the host is the limit. A profiler's time to stop is left out.
 """
 
 import contextlib

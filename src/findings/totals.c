@@ -40,6 +40,8 @@ void totals_finish(struct totals *totals)
     cudnn_uses_destroy(totals->cudnn_uses);
     VEC_EACH(row, &totals->processes)
         steps_finish(row->steps);
+    VEC_EACH(row, &totals->graphs)
+        VEC_FINISH(&row->replay_sources);
     VEC_FINISH(&totals->operators);
     VEC_FINISH(&totals->sources);
     VEC_FINISH(&totals->kernels);
@@ -150,13 +152,24 @@ static uint64_t *eager_launches(struct totals *totals, uint64_t line)
                     : &ROW(&totals->sources, line / 2 - 1)->eager_launches;
 }
 
+static void add_replay(struct graph_total *row, const struct source *source)
+{
+    row->replays++;
+    VEC_EACH(known, &row->replay_sources)
+        if (*known == source)
+            return;
+    if (source)
+        VEC_PUSH(&row->replay_sources, source);
+}
+
 static void add_graph_call(struct totals *totals, const struct linked_call *linked)
 {
     enum call_kind kind = linked->call.kind;
     struct graph_total *row = graph_row(totals, linked->graph);
     row->instantiations += kind == CALL_GRAPH_INSTANTIATE;
     row->updates += kind == CALL_GRAPH_UPDATE;
-    row->replays += kind == CALL_GRAPH_LAUNCH && linked->submits;
+    if (kind == CALL_GRAPH_LAUNCH && linked->submits)
+        add_replay(row, linked->attribution.source);
     if (kind == CALL_GRAPH_INSTANTIATE || kind == CALL_GRAPH_UPDATE)
         row->instantiate_ns += linked->call.end - linked->call.start;
     uint64_t line = line_key(&linked->attribution);

@@ -39,6 +39,7 @@ struct graph_total {
     size_t streams; /* the most in one capture */
     enum capture_mode mode;
     uint64_t instantiations, updates, replays;
+    VEC(const struct source *) replay_sources;
     uint64_t instantiate_ns; /* updates too */
     uint64_t nodes;          /* that do GPU work, in its largest graph; zero if unknown */
     bool timed_whole;        /* so `work` counts replays, and not nodes */

@@ -193,6 +193,10 @@ static void put_graph(struct json_writer *json, const struct graph_total *row)
     json_put_number(json, "instantiations", row->instantiations);
     json_put_number(json, "updates", row->updates);
     json_put_number(json, "replays", row->replays);
+    json_begin_array(json, "replay_sources");
+    VEC_EACH(source, &row->replay_sources)
+        json_put_source(json, NULL, *source);
+    json_end_array(json);
     put_work(json, row->work);
     json_end_object(json);
 }

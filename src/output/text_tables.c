@@ -96,6 +96,9 @@ static void write_graph(struct terminal *terminal, const struct totals *totals,
 
     struct bytes text = {0};
     append_count(&text, row->replays, "replay", "s");
+    VEC_EACH(source, &row->replay_sources)
+        bytes_printf(&text, " %s %s", source == row->replay_sources.items ? "at" : "and",
+                     text_source(totals, *source));
     if (graph_replayed_share(row) >= 0)
         bytes_printf(&text, " (%.1f%% of its lines' launches)", 100 * graph_replayed_share(row));
     if (row->nodes)

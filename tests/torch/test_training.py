@@ -140,3 +140,15 @@ def test_replays_of_a_captured_optimizer_are_steps(training):
     # Three each for the two eager jobs, then one to warm up, the capture and ten replays.
     assert (steps_of(training)["method"], steps_of(training)["count"]) == ("optimizer", 18)
     assert training.findings("sync-in-step") == []
+
+
+def test_twin_layers_in_one_graph_keep_their_own_lines(tmp_path):
+    job = JOBS / "twin_layers.py"
+    line = {text.split("# ")[-1]: n for n, text in enumerate(job.read_text().splitlines(), 1)}
+    recording = record(tmp_path, PYTHON, job)
+    assert len({op["name"] for op in recording.gpu_ops if "graph id" in op["args"]}) == 1
+    executions = {row["line"]: row["gpu_ops"] for row in recording.report["sources"]}
+    assert (executions[line["first"]], executions[line["second"]]) == (10, 10)
+    (graph,) = recording.report["graphs"]
+    assert graph["source"]["line"] == line["capture"]
+    assert graph["replay_sources"] == [{"file": str(job), "line": line["replay"]}]
