@@ -253,6 +253,9 @@ static struct call_place place_of(const struct linked_call *call)
 static void add_wait(struct step_tracker *tracker, const struct linked_call *linked)
 {
     const struct call *call = &linked->call;
+    /* cuDNN's own waits, as when it times algorithms, are not the user's to remove. */
+    if (linked->attribution.cudnn)
+        return;
     VEC_PUSH(&tracker->waits,
              (struct pending_wait){call->start, call->end - call->start, place_of(linked)});
 }

@@ -4,11 +4,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-uint64_t problem_hash(const struct cudnn_choice *choice)
-{
-    return choice ? hash_bytes(&choice->problem, sizeof choice->problem) : 0;
-}
-
 static const char *outermost_operator(const struct step_work *work)
 {
     const struct operator_path *path = work->attribution.operator_path;

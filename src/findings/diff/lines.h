@@ -30,4 +30,7 @@ void lines_pair(line_list *before, line_list *after);
 void lines_finish(line_list *lines);
 
 /* The same for equal cuDNN problems of any run. Zero for NULL. */
-uint64_t problem_hash(const struct cudnn_choice *choice);
+static inline uint64_t problem_hash(const struct cudnn_choice *choice)
+{
+    return choice ? choice->problem_key : 0;
+}
