@@ -7,6 +7,8 @@
 
 enum {
     TOP_ROWS = 8,
+    NAME_ROOM = 44,
+    NAME_INDENT = 12,
     SAME_COUNT_PERCENT = 5,
     SAME_TIME_PERCENT = 10,
     SAME_TIME_NS = 1000000,
@@ -53,19 +55,29 @@ static size_t end_heading(struct terminal *terminal, size_t rows)
     return shown;
 }
 
+/* On a narrow terminal the last column goes under the others. */
+static void begin_name_column(struct terminal *terminal)
+{
+    bool fits =
+        terminal->style.all_rows || terminal->column + 2 + NAME_ROOM <= terminal->style.width;
+    if (!fits)
+        terminal_end_line(terminal);
+    terminal_printf(terminal, PLAIN, "%*s", fits ? 2 : NAME_INDENT, "");
+}
+
 static void write_collective(struct terminal *terminal, const struct totals *totals,
                              const struct traffic_row *row)
 {
     const struct collective *example = &row->example;
-    bool grouped = row->operations > row->launches;
-    terminal_printf(terminal, PLAIN, "%10s %7s %11s %10s %9.2f %6.1f  %s%s x%" PRIu32 " ",
-                    duration_text(row->work.time_ns).text,
-                    percent_text(row->exposed_ns, row->work.time_ns).text,
-                    count_text(row->launches).text,
-                    bytes_text(row->launches ? row->bytes / row->launches : 0).text,
-                    (double)bytes_per_second(row->bus_bytes, row->work.time_ns) / 1e9,
-                    (double)row->best_bus_bytes_per_second / 1e9, collective_function_name(example),
-                    grouped ? " group" : "", example->communicator->size);
+    terminal_printf(
+        terminal, PLAIN, "%10s %7s %9s %9s %8.2f %6.1f", duration_text(row->work.time_ns).text,
+        percent_text(row->exposed_ns, row->work.time_ns).text, count_text(row->launches).text,
+        bytes_text(row->launches ? row->bytes / row->launches : 0).text,
+        (double)bytes_per_second(row->bus_bytes, row->work.time_ns) / 1e9,
+        (double)row->best_bus_bytes_per_second / 1e9);
+    begin_name_column(terminal);
+    terminal_printf(terminal, PLAIN, "%s%s x%" PRIu32 " ", collective_function_name(example),
+                    row->operations > row->launches ? " group" : "", example->communicator->size);
     terminal_line_cut_at_start(terminal, row->source          ? text_source(totals, row->source)
                                          : row->operator_path ? row->operator_path->name
                                                               : "");
@@ -77,8 +89,10 @@ static void write_collectives(struct terminal *terminal, const struct analysis *
     if (!traffic->rows.count)
         return;
     terminal_end_line(terminal);
-    terminal_printf(terminal, BOLD, "%10s %7s %11s %10s %9s %6s  %s", "GPU time", "exposed",
-                    "launches", "size", "bus GB/s", "best", "collective x ranks");
+    terminal_printf(terminal, BOLD, "%10s %7s %9s %9s %8s %6s", "GPU time", "exposed", "launches",
+                    "size", "bus GB/s", "best");
+    begin_name_column(terminal);
+    terminal_put(terminal, BOLD, "collective x ranks");
     size_t shown = end_heading(terminal, traffic->rows.count);
     for (size_t i = 0; i < shown; i++)
         write_collective(terminal, &analysis->totals, traffic->rows.items[i]);

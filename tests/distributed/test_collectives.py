@@ -67,6 +67,13 @@ def test_ranks_that_behave_alike_share_a_row(mesh):
     assert "rank 3" not in mesh.text
 
 
+@pytest.mark.parametrize("width", [72, 100])
+def test_the_report_fits_the_terminal(mesh, width):
+    lines = cutrail("report", mesh.trace, COLUMNS=width).stdout.splitlines()
+    assert any("reduce_scatter x2" in line for line in lines)
+    assert [line for line in lines if len(line) > width] == []
+
+
 def test_progress_is_shown_only_on_a_terminal(mesh):
     assert cutrail("report", mesh.trace, TERM="xterm").stderr == ""
     screen, terminal = pty.openpty()
