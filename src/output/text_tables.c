@@ -1,6 +1,7 @@
 #include "output/text_tables.h"
 
 #include "base/bytes.h"
+#include "base/text.h"
 #include "output/describe.h"
 
 enum {
@@ -44,6 +45,15 @@ static void detail_line(struct terminal *terminal, struct bytes *text)
     terminal_printf(terminal, PLAIN, "%*s", NAME_COLUMN + 2, "");
     terminal_line_wrapped(terminal, NAME_COLUMN + 2, (const char *)text->data);
     bytes_finish(text);
+}
+
+/* A path cannot be wrapped, so one that is too long for a detail line loses its folders. */
+static const char *detail_source(const struct terminal *terminal, const struct totals *totals,
+                                 const struct source *source)
+{
+    const char *text = text_source(totals, source);
+    bool fits = NAME_COLUMN + 3 + strlen(text) <= terminal->style.width;
+    return fits || terminal->style.all_rows ? text : path_base(text);
 }
 
 /* The ends of a long path say the most: what the user called, and what did the work. */
@@ -96,9 +106,6 @@ static void write_graph(struct terminal *terminal, const struct totals *totals,
 
     struct bytes text = {0};
     append_count(&text, row->replays, "replay", "s");
-    VEC_EACH(source, &row->replay_sources)
-        bytes_printf(&text, " %s %s", source == row->replay_sources.items ? "at" : "and",
-                     text_source(totals, *source));
     if (graph_replayed_share(row) >= 0)
         bytes_printf(&text, " (%.1f%% of its lines' launches)", 100 * graph_replayed_share(row));
     if (row->nodes)
@@ -120,6 +127,9 @@ static void write_graph(struct terminal *terminal, const struct totals *totals,
         bytes_printf(&text, ", %s capturing", duration_text(row->capture_ns).text);
     if (row->instantiate_ns)
         bytes_printf(&text, ", %s instantiating", duration_text(row->instantiate_ns).text);
+    VEC_EACH(source, &row->replay_sources)
+        bytes_printf(&text, "%s %s", source == row->replay_sources.items ? "; replayed at" : ",",
+                     detail_source(terminal, totals, *source));
     detail_line(terminal, &text);
 }
 
@@ -156,7 +166,8 @@ static void write_problem(struct terminal *terminal, const struct totals *totals
 
     struct bytes text = {0};
     for (size_t i = 0; i < row->sources.count && (all || !i); i++)
-        bytes_printf(&text, "%s%s", i ? ", " : "at ", text_source(totals, row->sources.items[i]));
+        bytes_printf(&text, "%s%s", i ? ", " : "at ",
+                     detail_source(terminal, totals, row->sources.items[i]));
     if (row->sources.count > 1 && !all)
         append_count(&text, row->sources.count - 1, "other line", "s");
     const char *geometry = row->plans.items[0]->choice->problem.geometry;

@@ -156,11 +156,10 @@ static void stalled_disk(void)
 {
     armed = BEFORE_FIRST_WRITE;
     load_kernels();
-    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeGlobal;
     for (volatile int turn = 0; turn < 2; turn++) {
         sem_wait(&caught);
         for (int i = 0; i < 5000; i++)
-            OK(cudaThreadExchangeStreamCaptureMode(&mode));
+            OK(cudaFree(NULL));
         armed = turn == 0 ? IN_WRITE : NO_TRAP;
         sem_post(&released);
     }

@@ -85,7 +85,7 @@ def test_deleted_folder_is_made_again(tmp_path):
 def test_stalled_disk_drops_and_counts_every_call(tmp_path):
     options = {"CUTRAIL_RING_SIZE": "128K", "CUTRAIL_LEVEL": "calls"}
     recording = record(tmp_path, RIGGED, "stalled-disk", **options)
-    kept = sum("CaptureMode" in call["name"] for call in recording.calls)
+    kept = sum(call["name"] == "cudaFree" for call in recording.calls)
     assert 0 < kept < 10_000
     assert recording.report["loss"]["by_place"] == {"ring": 10_000 - kept}
 
