@@ -1,7 +1,7 @@
 base_sources = files('bytes.c', 'code_points.c', 'error.c', 'file.c', 'map.c', 'memory.c',
-  'pool.c', 'units.c', 'vec.c')
+  'parallel.c', 'pool.c', 'shared_pool.c', 'units.c', 'vec.c')
 
 base_dep = declare_dependency(
   link_with: static_library('base', base_sources,
-    dependencies: source_dep, gnu_symbol_visibility: 'hidden'),
+    dependencies: [source_dep, threads_dep], gnu_symbol_visibility: 'hidden'),
   dependencies: source_dep)

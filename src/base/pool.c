@@ -59,6 +59,12 @@ const void *pool_intern(struct pool *pool, const void *data, size_t size)
     return memcpy(added->data, data, size);
 }
 
+size_t pool_interned_size(const void *interned)
+{
+    const char *start = (const char *)interned - offsetof(struct interned, data);
+    return ((const struct interned *)start)->size;
+}
+
 const char *pool_text(struct pool *pool, const char *text)
 {
     return pool_intern(pool, text, strlen(text));

@@ -15,6 +15,8 @@ struct pool {
 void *pool_allocate(struct pool *pool, size_t size);
 /* The one copy of these bytes, followed by a zero, so that equal contents have equal addresses. */
 const void *pool_intern(struct pool *pool, const void *data, size_t size);
+/* Of something that pool_intern returned. */
+size_t pool_interned_size(const void *interned);
 const char *pool_text(struct pool *pool, const char *text);
 const char *pool_printf(struct pool *pool, const char *format, ...)
     __attribute__((format(printf, 2, 3)));

@@ -73,24 +73,23 @@ size_t positive_argument(const char *option, const char *text)
 }
 
 /* It leaves the line empty when it is done. */
-static void show_progress(size_t processes_read, size_t processes)
+static void show_progress(size_t done, size_t total, const char *things)
 {
     fputs("\r\033[K", stderr);
-    if (processes_read < processes)
-        fprintf(stderr, "cutrail: read %zu of %zu processes", processes_read, processes);
+    if (done < total)
+        fprintf(stderr, "cutrail: read %zu of %zu %s", done, total, things);
 }
 
 struct trace *open_paths(const char *const *paths, size_t count, struct trace_selection selection)
 {
+    const char *kind = getenv("TERM");
+    if (isatty(STDERR_FILENO) && kind && !text_equal(kind, "dumb"))
+        selection.show_progress = show_progress;
     struct error error;
     struct trace *trace = trace_open(paths, count, selection, &error);
     if (!trace)
         complain("%s", error.message);
     for (size_t i = 0; trace && i < trace->warnings.count; i++)
         complain("%s", trace->warnings.items[i]);
-    const char *kind = getenv("TERM");
-    if (trace && trace->processes.count > 1 && isatty(STDERR_FILENO) && kind &&
-        !text_equal(kind, "dumb"))
-        trace->show_progress = show_progress;
     return trace;
 }

@@ -84,8 +84,8 @@ void analysis_init(struct analysis *analysis, struct trace *trace)
         linker_run(analysis->linker, *process, sinks, next - sinks);
         for (size_t i = 0; i < tally_count; i++)
             end_tally(&tallies[i]);
-        if (trace->show_progress)
-            trace->show_progress(process - trace->processes.items + 1, trace->processes.count);
+        trace_show_progress(trace, process - trace->processes.items + 1, trace->processes.count,
+                            "processes");
     }
 
     totals_conclude(&analysis->totals);

@@ -6,6 +6,10 @@
 #include "findings/detectors.h"
 #include "findings/rank_list.h"
 
+enum {
+    NOTABLE_SKEW_NS = 1000 * 1000
+};
+
 /* A finding that one rank made and others may repeat, with figures of their own. */
 struct chorus {
     size_t finding; /* its index */
@@ -92,6 +96,17 @@ static void add_notes(struct pool *pool, const struct totals *totals, finding_li
     map_finish(&counts);
 }
 
+static const char *say_when_lost(struct pool *pool, const struct process *process)
+{
+    if (process->first_loss < process->start_time || process->last_loss < process->first_loss)
+        return "";
+    struct short_text first = duration_text(process->first_loss - process->start_time),
+                      last = duration_text(process->last_loss - process->start_time);
+    return text_equal(first.text, last.text)
+               ? pool_printf(pool, ", as noted %s into the run", first.text)
+               : pool_printf(pool, ", as noted from %s to %s into the run", first.text, last.text);
+}
+
 static void add_loss(const struct speaker *speaker, const struct process *process)
 {
     static const char *const places[LOSS_PLACE_COUNT][2] = {
@@ -105,8 +120,9 @@ static void add_loss(const struct speaker *speaker, const struct process *proces
     for (size_t place = 0; place < LOSS_PLACE_COUNT; place++)
         if (process->lost[place])
             add(speaker, "records-lost", SEVERITY_WARNING,
-                pool_printf(speaker->pool, "%s records were lost %s",
-                            count_text(process->lost[place]).text, places[place][0]),
+                pool_printf(speaker->pool, "%s records were lost %s%s",
+                            count_text(process->lost[place]).text, places[place][0],
+                            say_when_lost(speaker->pool, process)),
                 places[place][1]);
 }
 
@@ -167,6 +183,21 @@ static void add_end(const struct speaker *speaker, const struct process_total *r
             NULL);
 }
 
+/* A last flush is forced at exit, so after a clean end there is no other excuse. */
+static void add_silence(const struct speaker *speaker, const struct process_total *row)
+{
+    const struct process *process = row->process;
+    if (row->unconfirmed > row->lent_launches && !row->work.gpu_ops && !process->imported &&
+        process->end == END_CLEAN && !process_has_note(process, NOTE_GPU_RECORDS) &&
+        !process_lost_records(process) && !process->damage.count)
+        add(speaker, "gpu-times-missing", SEVERITY_WARNING,
+            pool_printf(speaker->pool,
+                        "no GPU times: CUPTI reported no error, but gave no record for any of %s "
+                        "launches",
+                        count_text(row->unconfirmed).text),
+            "Run cutrail doctor on that machine.");
+}
+
 static void add_window(const struct speaker *speaker, const struct process_total *row)
 {
     const struct process *process = row->process;
@@ -221,6 +252,14 @@ static void add_unlinked(const struct speaker *speaker, const struct totals *tot
                         "finished when their records were collected",
                         count_text(totals->untimed).text),
             NULL);
+    if (totals->longest_lead_ns >= NOTABLE_SKEW_NS)
+        add(speaker, "clock-skew", SEVERITY_NOTE,
+            pool_printf(speaker->pool,
+                        "%s GPU operations seem to begin up to %s before their launch; their "
+                        "durations count, and step times take them to begin at the launch",
+                        count_text(totals->before_launch).text,
+                        duration_text(totals->longest_lead_ns).text),
+            NULL);
 }
 
 static void conclude(void *self, const struct totals *totals, finding_list *findings)
@@ -238,6 +277,7 @@ static void conclude(void *self, const struct totals *totals, finding_list *find
         /* Launchers and their helpers touch CUDA only to count devices. */
         if (row->calls || totals->processes.count == 1)
             add_end(&speaker, row);
+        add_silence(&speaker, row);
         add_loss(&speaker, process);
         add_damage(&(struct speaker){pool, findings, speaker.who}, process);
         add_window(&speaker, row);

@@ -108,6 +108,14 @@ static void on_call(void *context, const struct linked_call *linked)
         self->plan = (struct failure){0};
 }
 
+/* Whether a retry succeeded was deleted with the rest, so only what is never retried counts. */
+static void on_past_failure(void *context, const struct linked_call *linked)
+{
+    struct errors *self = context;
+    on_failure(self, linked);
+    self->allocation = self->plan = (struct failure){0};
+}
+
 static void on_gpu_op(void *context, const struct linked_op *op)
 {
     in_flight_op(&((struct errors *)context)->flights, op);
@@ -151,6 +159,8 @@ static void judge(struct errors *self, const struct process *process, const stru
                          pool_printf(pool, "the call was made on %s, %s into the recording",
                                      say_thread(pool, process, call->thread),
                                      duration_text(elapsed).text));
+    if (process->rotated && call->start < process->window_start)
+        finding_add_evidence(&finding, NULL, "the disk cap has since deleted the calls around it");
     failure_describe_log(call, pool, &finding);
     followers_describe(&failure->later, pool, sticky ? "as a consequence" : "later", &finding);
     verdicts_add(&self->verdicts, process, failure_key(&failure->first), &finding);
@@ -216,7 +226,8 @@ struct detector error_detector(struct pool *pool)
     struct errors *self = memory_zeroed(sizeof *self);
     self->pool = pool;
     return (struct detector){{self, .begin_process = on_begin_process, .call = on_call,
-                              .gpu_op = on_gpu_op, .end_process = on_end_process},
+                              .gpu_op = on_gpu_op, .end_process = on_end_process,
+                              .past_failure = on_past_failure},
                              conclude,
                              destroy};
 }

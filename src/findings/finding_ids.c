@@ -8,6 +8,7 @@ const char *const finding_ids[] = {
     "allocation-retried",
     "call-never-returned",
     "capture-invalidated",
+    "clock-skew",
     "collective-mismatch",
     "collectives-missing",
     "cuda-error",

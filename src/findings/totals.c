@@ -105,6 +105,11 @@ static void on_gpu_op(void *self, const struct linked_op *linked)
     add(&totals->work, op);
     add(&current_process(totals)->work, op);
     totals->untimed += !op->start;
+    if (op->start && linked->launch && op->start < linked->launch->call.start) {
+        totals->before_launch++;
+        if (linked->launch->call.start - op->start > totals->longest_lead_ns)
+            totals->longest_lead_ns = linked->launch->call.start - op->start;
+    }
     totals->linked += linked->status == LINK_LINKED;
     totals->inferred += linked->status == LINK_INFERRED;
     totals->without_operator += linked->status == LINK_LINKED && !to->operator_path;

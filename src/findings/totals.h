@@ -82,6 +82,7 @@ struct totals {
     struct pool *pool;
     struct work work;
     uint64_t linked, inferred, unlinked, without_operator, unconfirmed, untimed;
+    uint64_t before_launch, longest_lead_ns; /* operations that seem to begin before their launch */
     uint64_t unlinked_by_reason[UNLINKED_REASON_COUNT];
     uint64_t lost_records;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <string.h>
 
 #include "format/records.h"
 
@@ -52,8 +53,10 @@ struct block_header {
 static inline uint64_t block_header_checksum(const struct block_header *header)
 {
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (size_t i = 0; i < offsetof(struct block_header, checksum); i++)
-        hash = (hash ^ ((const uint8_t *)header)[i]) * UINT64_C(0x100000001b3);
+    uint8_t bytes[offsetof(struct block_header, checksum)];
+    memcpy(bytes, header, sizeof bytes);
+    for (size_t i = 0; i < sizeof bytes; i++)
+        hash = (hash ^ bytes[i]) * UINT64_C(0x100000001b3);
     return hash;
 }
 

@@ -40,6 +40,8 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
                                FIELD(call, stream) | FIELD(call, context.sequence),
                      .references = CALL_REFERENCES},
     [RECORD_OPEN_CALL] = {ROLE_EVENT, .references = CALL_REFERENCES * FIELD(open_call, call)},
+    [RECORD_FIRST_FAILURE] = {ROLE_HEAD,
+                              .references = CALL_REFERENCES * FIELD(first_failure, call)},
     [RECORD_GPU_OP] = {ROLE_EVENT,
                        .deltas =
                            FIELD(gpu_op, start) | FIELD(gpu_op, correlation) | FIELD(gpu_op, node),

@@ -53,6 +53,7 @@ enum record_type {
     RECORD_COLLECTIVE = 26,
     RECORD_HEARTBEAT = 27,
     RECORD_OPEN_CALL = 28,
+    RECORD_FIRST_FAILURE = 29, /* in the head file */
     RECORD_TYPE_COUNT
 };
 
@@ -328,6 +329,12 @@ struct call_record {
 struct open_call_record {
     uint64_t ring;
     uint64_t depth; /* from 1; zero, with no call, if none is left */
+    struct call_record call;
+};
+
+/* The first call of one function to end in one result. The head has its definitions too. */
+struct first_failure_record {
+    uint64_t segment; /* that holds the call itself */
     struct call_record call;
 };
 

@@ -80,12 +80,17 @@ static struct open_capture *capture_of_stream(const struct captures *captures,
     return NULL;
 }
 
+static bool names_event_of(const struct open_capture *open, const struct call *call)
+{
+    return call->kind >= CALL_EVENT_RECORD && call->kind <= CALL_EVENT_DESTROY &&
+           map_get(&open->events, call->object);
+}
+
 static struct open_capture *capture_of_event(const struct captures *captures,
                                              const struct call *call)
 {
-    bool has_event = call->kind >= CALL_EVENT_RECORD && call->kind <= CALL_EVENT_DESTROY;
     VEC_EACH(open, &captures->open)
-        if (has_event && map_get(&(*open)->events, call->object))
+        if (names_event_of(*open, call))
             return *open;
     return NULL;
 }
@@ -129,13 +134,18 @@ static bool forbids(const struct captures *captures, const struct open_capture *
 static void observe_refusal(struct captures *captures, struct open_capture *own,
                             struct linked_call *call)
 {
-    struct open_capture *of_event = capture_of_event(captures, &call->call);
+    bool is_named = own != NULL;
     if (own)
         invalidate(own, call);
-    if (of_event)
-        invalidate(of_event, call);
+    VEC_EACH(open, &captures->open) {
+        if (names_event_of(*open, &call->call)) {
+            invalidate(*open, call);
+            is_named = true;
+            break;
+        }
+    }
     uint32_t result = call->call.result;
-    if (!own && !of_event && (result == ERROR_UNSUPPORTED || result == ERROR_LEGACY_STREAM))
+    if (!is_named && (result == ERROR_UNSUPPORTED || result == ERROR_LEGACY_STREAM))
         VEC_EACH(open, &captures->open)
             if (forbids(captures, *open, &call->call))
                 invalidate(*open, call);

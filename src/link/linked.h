@@ -195,6 +195,8 @@ struct link_sink {
     void (*end_process)(void *self, const struct process *process);
     /* Follows `call` for a call that names an event. */
     void (*event_use)(void *self, const struct event_use *use);
+    /* A failed call from the part of the run that the disk cap has deleted. */
+    void (*past_failure)(void *self, const struct linked_call *call);
     bool ignores_view; /* it gets the events outside the process's view too */
 };
 

@@ -232,6 +232,13 @@ static void on_span(void *self, const struct span *span)
     NOTIFY(linker, span, span, overlaps_view(linker, span->start, span->end));
 }
 
+static void on_past_failure(void *self, const struct call *call)
+{
+    struct linker *linker = self;
+    struct linked_call linked = {*call, attributor_get(&linker->attributor, call)};
+    NOTIFY(linker, past_failure, &linked, false);
+}
+
 static void on_capture(void *self, const struct capture *capture)
 {
     struct linker *linker = self;
@@ -251,7 +258,8 @@ void linker_run(struct linker *linker, struct process *process, const struct lin
     captures_init(&linker->captures, &linker->graph_sites, on_capture, linker);
 
     NOTIFY(linker, begin_process, process, true);
-    struct event_sink events = {linker, on_call, on_gpu_op, on_node, on_node_gone, on_span};
+    struct event_sink events = {linker,       on_call, on_gpu_op,      on_node,
+                                on_node_gone, on_span, on_past_failure};
     process->read(linker->trace, process, &events);
 
     orphans_finish(&linker->orphans, emit_op, linker);

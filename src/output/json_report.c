@@ -49,6 +49,7 @@ static void put_accounting(struct json_writer *json, const struct totals *totals
     json_put_number(json, "without_operator", totals->without_operator);
     json_put_number(json, "unconfirmed", totals->unconfirmed);
     json_put_number(json, "untimed", totals->untimed);
+    json_put_number(json, "before_launch", totals->before_launch);
     json_end_object(json);
 }
 

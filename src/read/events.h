@@ -137,4 +137,6 @@ struct event_sink {
     void (*node)(void *self, const struct node_origin *origin);
     void (*node_gone)(void *self, uint64_t node);
     void (*span)(void *self, const struct span *span);
+    /* May be NULL. A failed call from the part of the run that the disk cap has deleted. */
+    void (*past_failure)(void *self, const struct call *call);
 };

@@ -24,5 +24,6 @@ read_sources = files(
   'recording.c',
   'recording_events.c',
   'runs.c',
+  'segments.c',
   'trace.c',
 )

@@ -39,6 +39,8 @@ struct damage {
     const char *cause;
 };
 
+typedef VEC(struct damage) damage_list;
+
 /* A time during which GPU records were not collected. */
 struct coverage_gap {
     uint64_t start, end; /* `end` is zero if it lasted to the end of the trace */
@@ -87,11 +89,13 @@ struct process {
     struct view view;
 
     /* These are complete only once the events have been read. */
-    bool rotated;          /* the disk cap has deleted its oldest events */
-    uint64_t window_start; /* the earliest call on record */
-    bool tail_missing;     /* it did not end cleanly, and its rings could not be found */
+    bool rotated;           /* the disk cap has deleted its oldest events */
+    uint64_t first_segment; /* the number of the oldest that is left */
+    uint64_t window_start;  /* the earliest call on record */
+    bool tail_missing;      /* it did not end cleanly, and its rings could not be found */
     uint64_t lost[LOSS_PLACE_COUNT];
-    VEC(struct damage) damage;
+    uint64_t first_loss, last_loss; /* when they were noted; zero if that is unknown */
+    damage_list damage;
     VEC(struct coverage_gap) gaps;
     VEC(struct thread_name) threads;
 };

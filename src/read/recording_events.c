@@ -1,5 +1,6 @@
 #include "read/recording_events.h"
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "format/ring_file.h"
 #include "read/block_file.h"
@@ -9,6 +10,7 @@
 #include "read/head_records.h"
 #include "read/long_calls.h"
 #include "read/nccl_calls.h"
+#include "read/segments.h"
 
 enum {
     /* Calls return out of order by far less than this. A longer step back is a new numbering. */
@@ -52,18 +54,16 @@ static uint64_t widen_for_call(struct reader *reader, uint64_t id)
     return wide;
 }
 
-static void send_call(struct reader *reader, const struct call_record *body, bool unfinished)
+static struct call call_of(const struct reader *reader, const struct call_record *body)
 {
-    struct call call = {
+    return (struct call){
         .start = body->end - body->duration,
         .end = body->end,
         .thread = body->thread,
         .api = dictionary_name(&reader->dictionary, body->api),
         .kind = body->kind < CALL_KIND_COUNT ? (enum call_kind)body->kind : CALL_OTHER,
         .flags = (unsigned)body->flags,
-        .correlation = widen_for_call(reader, body->correlation),
         .result = (uint32_t)body->result,
-        .unfinished = unfinished,
         .stream = body->stream,
         .object = body->object,
         .other = body->other,
@@ -72,6 +72,13 @@ static void send_call(struct reader *reader, const struct call_record *body, boo
         .sequence = body->context.sequence,
         .kernel = dictionary_get(&reader->dictionary, RECORD_NAME, body->kernel),
     };
+}
+
+static void send_call(struct reader *reader, const struct call_record *body, bool unfinished)
+{
+    struct call call = call_of(reader, body);
+    call.correlation = widen_for_call(reader, body->correlation);
+    call.unfinished = unfinished;
     if (reader->driver_logs.by_thread.count)
         call.driver_log = driver_logs_take(&reader->driver_logs, &reader->trace->pool, &call);
     if (!reader->process->window_start)
@@ -147,10 +154,9 @@ static void note_coverage(struct process *process, const struct record *record)
 {
     struct coverage_record body;
     record_read(record, &body, sizeof body);
-    struct coverage_gap *last =
-        process->gaps.count ? &process->gaps.items[process->gaps.count - 1] : NULL;
-    if (last && !last->end)
-        last->end = body.time;
+    size_t count = process->gaps.count;
+    if (count && !process->gaps.items[count - 1].end)
+        process->gaps.items[count - 1].end = body.time;
     if (body.coverage != COVERAGE_ON)
         VEC_PUSH(&process->gaps, (struct coverage_gap){body.time, 0, (enum coverage)body.coverage});
 }
@@ -166,6 +172,8 @@ static void take_bookkeeping(struct reader *reader, const struct record *record)
         struct loss_record loss;
         record_read(record, &loss, sizeof loss);
         process->lost[loss.place < LOSS_PLACE_COUNT ? loss.place : 0] += loss.count;
+        process->first_loss = process->first_loss ? process->first_loss : loss.time;
+        process->last_loss = loss.time;
     } else if (record->type == RECORD_DRIVER_LOG) {
         driver_logs_add(&reader->driver_logs, record);
     } else if (record->type == RECORD_COVERAGE) {
@@ -219,32 +227,67 @@ static void take(struct reader *reader, const struct record *record)
     }
 }
 
+static void take_from_head(struct reader *reader, const struct record *record)
+{
+    dictionary_define(&reader->dictionary, record);
+    if (record->type != RECORD_FIRST_FAILURE)
+        return;
+    struct first_failure_record failure;
+    record_read(record, &failure, sizeof failure);
+    struct call call = call_of(reader, &failure.call);
+    if (failure.segment < reader->process->first_segment && call.result)
+        reader->sink->past_failure(reader->sink->self, &call);
+}
+
+static void send_past_failures(struct reader *reader)
+{
+    /* Damage to the head was reported when the trace was opened. */
+    struct process *witness = process_create(reader->process->path);
+    struct block_file file;
+    block_file_open(&file, pool_printf(&reader->trace->pool, "%s/" HEAD_FILE_NAME, witness->path),
+                    witness);
+    struct record record;
+    while (block_file_next(&file))
+        while (block_decoder_next(file.decoder, &record))
+            take_from_head(reader, &record);
+    block_file_close(&file);
+    process_destroy(witness);
+}
+
+static void release_segments(void *segments)
+{
+    segments_close(segments);
+}
+
+/* A running process must wait for its turn, since its rings have to be copied first. */
+static void begin_following_processes(struct trace *trace, const struct process *current)
+{
+    size_t next = 0, count = trace->processes.count;
+    while (next < count && trace->processes.items[next++] != current) {
+    }
+    for (size_t end = next + parallel_width() - 1; next < end && next < count; next++) {
+        struct process *process = trace->processes.items[next];
+        if (process->read == recording_events_read && process->end != END_RUNNING &&
+            !process->reader) {
+            process->reader = segments_open(trace, process);
+            process->release_reader = release_segments;
+        }
+    }
+}
+
 static void read_segments(struct reader *reader)
 {
     struct process *process = reader->process;
-    text_list segments =
-        folder_list(&reader->trace->pool, process->path, SEGMENT_PREFIX, SEGMENT_SUFFIX);
-    uint64_t expected = 0;
-    VEC_EACH(path, &segments) {
-        uint64_t number = strtoull(path_base(*path) + strlen(SEGMENT_PREFIX), NULL, 10);
-        if (number != expected && expected)
-            VEC_PUSH(&process->damage,
-                     (struct damage){pool_printf(&reader->trace->pool, "%s/" SEGMENT_NAME_FORMAT,
-                                                 process->path, (unsigned)expected)});
-        process->rotated |= number && !expected;
-        expected = number + 1;
-
-        struct block_file file;
-        /* A running process may have deleted it since we listed it. */
-        if (block_file_open(&file, *path, process) == FILE_UNREADABLE)
-            VEC_PUSH(&process->damage, (struct damage){*path});
-        struct record record;
-        while (block_file_next(&file))
-            while (block_decoder_next(file.decoder, &record))
-                take(reader, &record);
-        block_file_close(&file);
-    }
-    VEC_FINISH(&segments);
+    struct segments *segments = process->reader ?: segments_open(reader->trace, process);
+    process->reader = NULL;
+    begin_following_processes(reader->trace, process);
+    if (process->rotated && reader->sink->past_failure)
+        send_past_failures(reader);
+    struct record record;
+    for (struct block_decoder *block; (block = segments_next(segments));)
+        while (block_decoder_next(block, &record))
+            take(reader, &record);
+    segments_close(segments);
 }
 
 static void copy_rings_in(struct reader *reader, const char *folder, const char *prefix)

@@ -13,18 +13,21 @@ static bool add_path(struct trace *trace, struct kineto_reader *kineto, const ch
                      struct error *error)
 {
     struct stat status;
-    if (text_equal(path, "-"))
-        return kineto_add_file(kineto, path, error);
-    if (stat(path, &status) != 0)
+    if (text_equal(path, "-")) {
+        kineto_add_file(kineto, path);
+    } else if (stat(path, &status) != 0) {
         return fail(error, "%s: %s", path, strerror(errno));
-    if (S_ISDIR(status.st_mode))
-        return !recording_is_in(trace, path) && kineto_folder_has_candidates(kineto, path)
-                   ? kineto_add_folder(kineto, path, error)
-                   : recording_add(trace, path, error);
-    if (S_ISREG(status.st_mode) && recording_owns_file(path))
+    } else if (S_ISDIR(status.st_mode)) {
+        if (recording_is_in(trace, path) || !kineto_folder_has_candidates(kineto, path))
+            return recording_add(trace, path, error);
+        kineto_add_folder(kineto, path);
+    } else if (S_ISREG(status.st_mode) && recording_owns_file(path)) {
         return fail(error, "%s: this is one file of a recording; give the recording's folder",
                     path);
-    return kineto_add_file(kineto, path, error);
+    } else {
+        kineto_add_file(kineto, path);
+    }
+    return true;
 }
 
 static int by_rank_then_start(const void *left, const void *right)
@@ -42,11 +45,13 @@ struct trace *trace_open(const char *const *paths, size_t count, struct trace_se
                          struct error *error)
 {
     struct trace *trace = memory_zeroed(sizeof *trace);
+    trace->show_progress = selection.show_progress;
     struct kineto_reader kineto;
     kineto_reader_init(&kineto, trace);
     bool opened = true;
     for (size_t i = 0; opened && i < count; i++)
         opened = add_path(trace, &kineto, paths[i], error);
+    opened = opened && kineto_read_files(&kineto, error);
     kineto_reader_finish(&kineto);
     if (!opened || !runs_select(trace, selection, error)) {
         trace_close(trace);
@@ -67,4 +72,10 @@ void trace_close(struct trace *trace)
     VEC_FINISH(&trace->warnings);
     pool_finish(&trace->pool);
     free(trace);
+}
+
+void trace_show_progress(const struct trace *trace, size_t done, size_t total, const char *things)
+{
+    if (trace->show_progress && total > 1)
+        trace->show_progress(done, total, things);
 }

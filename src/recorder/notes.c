@@ -129,11 +129,11 @@ void notes_say_waiting(void)
             print_line(kept->text);
 }
 
-void notes_take(void (*add)(void *context, const struct record *record), void *context)
+void notes_take(void (*add)(const struct record *record))
 {
     pthread_mutex_lock(&notes.lock);
     size_t first = notes.taken, end = notes.taken = notes.count;
     pthread_mutex_unlock(&notes.lock);
     for (struct kept_note *kept = notes.items + first; kept < notes.items + end; kept++)
-        add(context, &RECORD_OF(RECORD_NOTE, kept->record, kept->text, strlen(kept->text)));
+        add(&RECORD_OF(RECORD_NOTE, kept->record, kept->text, strlen(kept->text)));
 }

@@ -19,4 +19,4 @@ void warn_later(enum note_topic topic, const char *format, ...)
 void notes_say_waiting(void);
 
 /* For the writer: passes on the notes made since the last call. */
-void notes_take(void (*add)(void *context, const struct record *record), void *context);
+void notes_take(void (*add)(const struct record *record));

@@ -17,18 +17,15 @@ enum {
     FACT_LIMIT = 2048
 };
 
-struct listing {
-    void (*add)(void *context, const struct record *record);
-    void *context;
-};
+typedef void record_taker(const struct record *record);
 
-static void add_fact(const struct listing *listing, enum fact_kind kind, const char *text)
+static void add_fact(record_taker *add, enum fact_kind kind, const char *text)
 {
     struct fact_record fact = {kind};
-    listing->add(listing->context, &RECORD_OF(RECORD_FACT, fact, text, strlen(text)));
+    add(&RECORD_OF(RECORD_FACT, fact, text, strlen(text)));
 }
 
-static void add_command_line(const struct listing *listing)
+static void add_command_line(record_taker *add)
 {
     char *words = memory_zeroed(COMMAND_LINE_LIMIT + 1);
     int fd = words ? open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC) : -1;
@@ -39,15 +36,14 @@ static void add_command_line(const struct listing *listing)
         for (const char *word = words, *previous = NULL; word < words + size;
              previous = word, word += strlen(word) + 1) {
             redact_argument(previous, word, safe, sizeof safe);
-            add_fact(listing, FACT_ARGUMENT, safe);
+            add_fact(add, FACT_ARGUMENT, safe);
         }
     }
     free(words);
 }
 
-void process_facts_list(void (*add)(void *context, const struct record *record), void *context)
+void process_facts_list(void (*add)(const struct record *record))
 {
-    struct listing listing = {add, context};
     struct process_record process = {
         .start = clock_now(),
         .pid = getpid(),
@@ -56,17 +52,17 @@ void process_facts_list(void (*add)(void *context, const struct record *record),
         .world_size = identity.world_size,
         .level = settings.level,
     };
-    add(context, &RECORD_OF(RECORD_PROCESS, process, NULL, 0));
-    add_fact(&listing, FACT_RECORDER_VERSION, CUTRAIL_VERSION);
-    add_fact(&listing, FACT_HOST, identity.host);
-    add_fact(&listing, FACT_RUN_ID, settings.run_id);
-    add_fact(&listing, FACT_RING_PREFIX, identity.ring_prefix);
+    add(&RECORD_OF(RECORD_PROCESS, process, NULL, 0));
+    add_fact(add, FACT_RECORDER_VERSION, CUTRAIL_VERSION);
+    add_fact(add, FACT_HOST, identity.host);
+    add_fact(add, FACT_RUN_ID, settings.run_id);
+    add_fact(add, FACT_RING_PREFIX, identity.ring_prefix);
 
     char directory[PATH_MAX];
     if (getcwd(directory, sizeof directory))
-        add_fact(&listing, FACT_WORKING_DIRECTORY, directory);
-    add_command_line(&listing);
+        add_fact(add, FACT_WORKING_DIRECTORY, directory);
+    add_command_line(add);
     for (char **entry = environ; entry && *entry; entry++)
         if (redact_allows_variable(*entry) && strlen(*entry) < FACT_LIMIT)
-            add_fact(&listing, FACT_ENVIRONMENT, *entry);
+            add_fact(add, FACT_ENVIRONMENT, *entry);
 }

@@ -4,4 +4,4 @@
 #include "format/records.h"
 
 /* Needs the settings and the identity. */
-void process_facts_list(void (*add)(void *context, const struct record *record), void *context);
+void process_facts_list(void (*add)(const struct record *record));

@@ -45,7 +45,7 @@ struct boundaries {
 };
 
 void boundaries_finish(struct boundaries *boundaries);
-void boundaries_see_call(struct boundaries *boundaries, const struct linked_call *call);
+void boundaries_see_call(struct boundaries *boundaries, const struct linked_call *linked);
 void boundaries_see_span(struct boundaries *boundaries, const struct span *span);
 /* Cuts the launches seen so far by their pattern. `last` also ends the step in progress. */
 void boundaries_settle(struct boundaries *boundaries, bool last);

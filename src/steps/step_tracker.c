@@ -40,6 +40,7 @@ struct step_tracker {
     /* The sweep along the GPU's time line. */
     uint64_t swept_to;
     uint64_t busy_until[PART_IDLE];
+    bool last_step_had_times;
 };
 
 struct step_tracker *step_tracker_create(struct pool *pool, bool follows_view, struct steps *out)
@@ -80,9 +81,12 @@ static void sweep(struct step_tracker *tracker, struct step *steps, struct pendi
     struct step *running = NULL;
     for (struct pending_op *op = ops; op && op < ops + count; op++) {
         struct step *step = &steps[op->step];
-        if (!tracker->swept_to)
-            tracker->swept_to = step->bounds.start < op->start ? step->bounds.start : op->start;
         sweep_busy(tracker, running ? running : step, op->start);
+        /* A step without GPU times is given its host time, which must not count again as idle. */
+        uint64_t begin = step->bounds.start < op->start ? step->bounds.start : op->start;
+        bool follows_times = op->step ? step[-1].gpu_ops : tracker->last_step_had_times;
+        if (!step->gpu_ops && !follows_times && begin > tracker->swept_to)
+            tracker->swept_to = begin;
         if (op->start > tracker->swept_to) {
             step->parts[PART_IDLE] += op->start - tracker->swept_to;
             if (op->launch_end > tracker->swept_to)
@@ -204,6 +208,7 @@ static void close_steps(struct step_tracker *tracker, size_t count)
 
     size_t op_count = gather_ops(tracker, steps, count);
     sweep(tracker, steps, tracker->ops.items, op_count);
+    tracker->last_step_had_times = steps[count - 1].gpu_ops;
     size_t first = 0, end = count;
     if (tracker->summary.is_excerpt) {
         const struct view *view = &tracker->summary.process->view;
@@ -314,7 +319,9 @@ static void on_gpu_op(void *self, const struct linked_op *linked)
         VEC_PUSH(&tracker->ops, (struct pending_op){op->start, 0, op->start, op->duration, work});
         return;
     }
-    VEC_PUSH(&tracker->ops, (struct pending_op){launch->call.start, launch->call.end, op->start,
+    /* Nothing begins before its launch, whatever the GPU's clock says. */
+    uint64_t start = op->start > launch->call.start ? op->start : launch->call.start;
+    VEC_PUSH(&tracker->ops, (struct pending_op){launch->call.start, launch->call.end, start,
                                                 op->duration, work, place_of(launch)});
     /* Only the GPU's record says that a copy used pageable memory, which makes even an Async one
      * block. */

@@ -1,12 +1,13 @@
 """Healthy NCCL jobs: every collective is matched across ranks and linked to its kernel."""
 
+import json
 import os
 import pty
 import select
 import subprocess
 
 import pytest
-from support import BUILD, CUTRAIL, ROOT, Recording, cutrail, environment, record, scenario
+from support import BUILD, CUTRAIL, ROOT, Recording, cutrail, environment, record, run, scenario
 from support.marks import marked, place
 from support.ranks import assert_matched_and_linked, completed
 
@@ -72,6 +73,11 @@ def test_the_report_fits_the_terminal(mesh, width):
     lines = cutrail("report", mesh.trace, COLUMNS=width).stdout.splitlines()
     assert any("reduce_scatter x2" in line for line in lines)
     assert [line for line in lines if len(line) > width] == []
+
+
+def test_reading_ahead_gives_what_one_core_gives(mesh):
+    one_core = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    assert json.loads(run(*one_core, CUTRAIL, "report", mesh.trace, "--json").stdout) == mesh.report
 
 
 def test_progress_is_shown_only_on_a_terminal(mesh):

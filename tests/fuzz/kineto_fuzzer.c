@@ -75,9 +75,11 @@ static char *outcome(const char *path, size_t window, size_t budget, bool with_a
     size_t size;
     FILE *out = open_memstream(&text, &size);
     struct trace *trace = memory_zeroed(sizeof *trace);
-    struct kineto_reader reader = {trace, spill_create(budget), window};
+    struct kineto_reader reader = {trace, spill_create(budget), window,
+                                   .pool_lock = PTHREAD_MUTEX_INITIALIZER};
     struct error error;
-    if (kineto_add_file(&reader, path, &error))
+    kineto_add_file(&reader, path);
+    if (kineto_read_files(&reader, &error))
         print_events(trace, out);
     else
         fputs(error.message, out);

@@ -23,7 +23,7 @@ from kineto.traces import (
     report,
     work,
 )
-from support import CUTRAIL, cutrail
+from support import CUTRAIL, cutrail, run
 
 EVENTS = [*work(1), *work(2, "aten::relu", "relu"), *work(3)]
 EXPECTED = {"aten::mm": 2, "aten::relu": 1}
@@ -362,3 +362,14 @@ def peak_memory(steps, spill_folder):
 @pytest.mark.unsanitized
 def test_memory_does_not_grow_with_the_trace(tmp_path):
     assert peak_memory(450_000, tmp_path) < 1.15 * peak_memory(150_000, tmp_path)
+
+
+def test_many_files_at_once_give_what_one_core_gives(tmp_path):
+    for rank in range(12):
+        events = [one for n in range(1, 400) for one in work(n, f"aten::op{(n + rank) % 37}")]
+        text = document(events, distributedInfo={"rank": rank, "world_size": 12})
+        (tmp_path / f"rank{rank}.json").write_text(text)
+    one_core = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    together = report(tmp_path)
+    assert together == json.loads(run(*one_core, CUTRAIL, "report", tmp_path, "--json").stdout)
+    assert (together["gpu_ops"]["linked"], len(together["operators"])) == (12 * 399, 37)

@@ -34,8 +34,8 @@ notes = []
 mismatches = []
 
 
-@ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.POINTER(Record))
-def take(_, pointer):
+@ctypes.CFUNCTYPE(None, ctypes.POINTER(Record))
+def take(pointer):
     record = pointer.contents
     fields = record.fields[: record.field_count]
     blob = ctypes.string_at(record.blob, record.blob_size)

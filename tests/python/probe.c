@@ -65,7 +65,7 @@ uint32_t probe_line(const char *code, int32_t offset)
     return python_line(&python.layout, (struct python_position){code, offset}, &table_used);
 }
 
-typedef void record_visitor(void *context, const struct record *record);
+typedef void record_visitor(const struct record *record);
 
 /* Passes on what the calling thread has defined since the last call, then any new notes. */
 void probe_take_records(record_visitor *visit)
@@ -73,9 +73,9 @@ void probe_take_records(record_visitor *visit)
     struct ring_header *ring = thread_current()->channel->ring;
     struct ring_cursor cursor = ring_unread(ring);
     for (struct record record; ring_merge_next(&cursor, 1, UINT64_MAX, &record);)
-        visit(NULL, &record);
+        visit(&record);
     ring_release(ring, cursor.position);
-    notes_take(visit, NULL);
+    notes_take(visit);
 }
 
 static void *read_stack(void *id)

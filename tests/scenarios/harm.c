@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdatomic.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -111,19 +112,16 @@ static void at_exit(void)
     atexit(launch_and_wait);
 }
 
-/* Each way of ending is tried while the recorder's threads are busy. */
-static void ending(void)
+static void children(void)
 {
-    const char *how = getenv("HOW"), *rounds = getenv("ROUNDS");
-    load_kernels();
-    for (long i = rounds ? strtol(rounds, NULL, 10) : 1; i > 0; i--)
-        launch_some();
-    OK(setrlimit(RLIMIT_CORE, &(struct rlimit){0}));
-    if (!how || strcmp(how, "_exit") == 0)
-        _exit(3);
-    if (strcmp(how, "exec") == 0)
-        execlp("sh", "sh", "-c", "exit 3", NULL);
-    raise((int)strtol(how, NULL, 10));
+    work();
+    EXPECT(system("exit 3"), 3 << 8);
+    pid_t child;
+    int status;
+    OK(posix_spawnp(&child, "true", NULL, NULL, (char *[]){(char *)"true", NULL}, environ));
+    EXPECT(waitpid(child, &status, 0), child);
+    EXPECT(status, 0);
+    launch_and_wait();
 }
 
 static void *launch_until(void *stop)
@@ -169,7 +167,7 @@ static void unused_library(void)
 
 static struct {
     _Alignas(8) uint8_t bytes[1 << 20];
-    atomic_int given, taken, kernels;
+    atomic_int given, taken, kernels, callbacks;
 } profile;
 
 static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *max_records)
@@ -190,17 +188,40 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
     profile.taken++;
 }
 
+static void CUPTIAPI count_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                    const void *data)
+{
+    (void)unused, (void)domain, (void)id, (void)data;
+    profile.callbacks++;
+}
+
+static CUpti_SubscriberHandle subscribe_to_launches(void)
+{
+    CUpti_SubscriberHandle subscriber;
+#if CUDART_VERSION >= 13000
+    OK(cuptiSubscribe_v2(&subscriber, count_callback, NULL, NULL));
+#else
+    OK(cuptiSubscribe(&subscriber, count_callback, NULL));
+#endif
+    OK(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API,
+                           CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000));
+    return subscriber;
+}
+
 /* It uses CUPTI as torch.profiler does. */
 static void own_profiler(void)
 {
     load_kernels();
     for (int round = 1; round <= 3; round++) {
+        CUpti_SubscriberHandle subscriber = subscribe_to_launches();
         OK(cuptiActivityRegisterCallbacks(give_buffer, take_buffer));
         OK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
         launch_and_wait();
         OK(cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
         OK(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+        OK(cuptiUnsubscribe(subscriber));
         EXPECT(profile.kernels, round * SOME);
+        EXPECT(profile.callbacks, 2 * round * SOME);
         launch_and_wait();
     }
 }
@@ -228,7 +249,7 @@ int main(int argc, char **argv)
         {"cancelled", cancelled},
         {"small-stack", small_stack},
         {"at-exit", at_exit},
-        {"ending", ending},
+        {"children", children},
         {"forks", forks},
         {"allocation", allocation},
         {"unused-library", unused_library},

@@ -3,6 +3,7 @@ scenarios = {
   'convolutions': {'link_args': ['-lcudnn']},
   'driver_calls': {'link_args': ['-lcuda']},
   'endings': {},
+  'endless': {'link_args': ['-lcudnn']},
   'events': {},
   'failures': {},
   'graph_habits': {},
@@ -14,6 +15,7 @@ scenarios = {
   'runtime_calls': {},
   'runtime_calls_ptsz': {'source': 'runtime_calls.c', 'c_args': ['-DCUDA_API_PER_THREAD_DEFAULT_STREAM']},
   'steps': {},
+  'sudden': {},
   'threads': {},
 }
 
@@ -40,6 +42,8 @@ foreach name : ['rigged', 'steady']
   executable(name + '-cu13', name + '.c', dependencies: scenario_dep['13'], export_dynamic: true,
     build_by_default: get_option('b_sanitize') == 'none')
 endforeach
+shared_module('nccl_plugin', 'nccl_plugin.c', name_prefix: '', link_args: '-lnccl',
+  dependencies: scenario_dep['13'])
 shared_module('early_preload', 'early_preload.c', name_prefix: '', dependencies: scenario_dep['13'])
 shared_module('rival_preload', 'rival_preload.c', name_prefix: '')
 
@@ -53,3 +57,10 @@ chevrons = custom_target('chevrons-scenario.o',
 executable('chevrons-cu13', chevrons, link_language: 'c', dependencies: sim_cudart_dep['13'])
 shared_module('chevrons-plugin-cu13', chevrons, name_prefix: '', link_language: 'c',
   dependencies: sim_cudart_dep['13'])
+
+exceptions = custom_target('exceptions.o',
+  input: 'exceptions.cu',
+  output: 'exceptions.o',
+  command: [cuda_root / 'bin/nvcc', '-c', '-g', '-Xcompiler=-fPIC', '@INPUT@', '-o', '@OUTPUT@'])
+executable('exceptions-cu13', exceptions, link_language: 'c', link_args: '-lstdc++',
+  dependencies: [sim_cudart_dep['13'], threads_dep])

@@ -1,14 +1,31 @@
 /* plugin_host LIBRARY...: loads each as Python would, out of the global scope, then runs them all
- * twice. It links no CUDA library itself. */
+ * twice. With IN_TURN set it unloads each before the next. It links no CUDA library itself. */
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 enum {
     MAX_PLUGINS = 8
 };
 
+/* Prints where each lay. */
+static int run_in_turn(char **paths)
+{
+    for (; *paths; paths++) {
+        void *library = dlopen(*paths, RTLD_NOW | RTLD_LOCAL);
+        int (*plugin)(void) = library ? dlsym(library, "run_plugin") : NULL;
+        printf("%p\n", (void *)plugin);
+        if (!plugin || plugin() != 0 || dlclose(library) != 0 ||
+            dlopen(*paths, RTLD_LAZY | RTLD_NOLOAD))
+            return 1;
+    }
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
+    if (getenv("IN_TURN"))
+        return run_in_turn(argv + 1);
     int (*plugins[MAX_PLUGINS])(void);
     int count = 0;
     for (; count + 1 < argc && count < MAX_PLUGINS; count++) {

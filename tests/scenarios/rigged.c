@@ -9,8 +9,10 @@
 #include <stdatomic.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "scenario.h"
@@ -26,7 +28,9 @@ enum trap {
 };
 
 static _Atomic enum trap armed;
-static atomic_bool disk_is_full;
+static atomic_int disk_error;
+static atomic_long wall_clock_step;
+static atomic_ulong free_tmpfs;
 static sem_t caught, released;
 
 static bool spring(enum trap trap)
@@ -52,41 +56,61 @@ static bool is_segment(int fd)
            !strstr(path, "/head") && !strstr(path, ".ring");
 }
 
-STAND_IN ssize_t write(int fd, const void *data, size_t size)
+STAND_IN ssize_t write(int fd, const void *buf, size_t n)
 {
     if (is_writer() && is_segment(fd)) {
-        bool fails = disk_is_full;
+        int error = disk_error;
         if (spring(IN_WRITE))
             sem_wait(&released);
-        if (fails) {
-            errno = ENOSPC;
+        if (error) {
+            errno = error;
             return -1;
         }
     }
-    return syscall(SYS_write, fd, data, size);
+    return syscall(SYS_write, fd, buf, n);
 }
 
-STAND_IN DIR *opendir(const char *path)
+STAND_IN DIR *opendir(const char *name)
 {
     if (is_writer() && spring(BEFORE_FIRST_WRITE))
         sem_wait(&released);
-    return fdopendir(open(path, O_RDONLY | O_DIRECTORY));
+    return fdopendir(open(name, O_RDONLY | O_DIRECTORY));
 }
 
-STAND_IN int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *data)
+STAND_IN int dl_iterate_phdr(int (*callback)(struct dl_phdr_info *, size_t, void *), void *data)
 {
     if (spring(IN_LOADER))
         usleep(200000);
     __typeof__(dl_iterate_phdr) *real = dlsym(RTLD_NEXT, "dl_iterate_phdr");
-    return real(visit, data);
+    return real(callback, data);
 }
 
-STAND_IN int gethostname(char *name, size_t size)
+STAND_IN int gethostname(char *name, size_t len)
 {
     if (spring(IN_START))
         sem_wait(&released);
-    snprintf(name, size, "rigged");
+    snprintf(name, len, "rigged");
     return 0;
+}
+
+STAND_IN int clock_gettime(clockid_t clock_id, struct timespec *tp)
+{
+    static __typeof__(clock_gettime) *_Atomic real;
+    if (!real)
+        real = dlsym(RTLD_NEXT, "clock_gettime");
+    int result = real(clock_id, tp);
+    if (clock_id == CLOCK_REALTIME || clock_id == CLOCK_REALTIME_COARSE)
+        tp->tv_sec += wall_clock_step;
+    return result;
+}
+
+STAND_IN int statvfs(const char *file, struct statvfs *buf)
+{
+    __typeof__(statvfs) *real = dlsym(RTLD_NEXT, "statvfs64");
+    int result = real(file, buf);
+    if (result == 0 && free_tmpfs)
+        buf->f_bavail = free_tmpfs / buf->f_frsize;
+    return result;
 }
 
 SITE static void launch(int count)
@@ -129,12 +153,17 @@ static void reused_descriptors(void)
     }
 }
 
-static void full_disk(void)
+static long number_in(const char *variable)
+{
+    return strtol(getenv(variable) ?: "0", NULL, 10);
+}
+
+static void failing_disk(void)
 {
     load_kernels();
-    disk_is_full = true;
+    disk_error = (int)number_in("ERROR");
     catch_the_writer();
-    disk_is_full = false;
+    disk_error = 0;
     let_a_write_finish();
     sem_post(&released);
     launch(100);
@@ -162,6 +191,58 @@ static void stalled_disk(void)
             OK(cudaFree(NULL));
         armed = turn == 0 ? IN_WRITE : NO_TRAP;
         sem_post(&released);
+    }
+}
+
+static double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+/* Prints how many launches it made during the stall, and the longest that 100 of them took. */
+static void long_stall(void)
+{
+    load_kernels();
+    catch_the_writer();
+    long launches = 0;
+    double longest = 0, end = seconds_now() + (double)number_in("STALL_SECONDS");
+    for (double start; (start = seconds_now()) < end; launches += 100) {
+        launch(100);
+        longest = seconds_now() - start > longest ? seconds_now() - start : longest;
+    }
+    printf("%ld %f\n", launches, longest);
+    sem_post(&released);
+    sleep(1);
+    for (int i = 0; i < 100; i++)
+        LAUNCH(beta, 0);
+    OK(cudaDeviceSynchronize());
+}
+
+static void stalled_at_exit(void)
+{
+    load_kernels();
+    catch_the_writer();
+}
+
+static void small_tmpfs(void)
+{
+    free_tmpfs = number_in("FREE_BYTES");
+    load_kernels();
+    launch(100);
+}
+
+/* Forty steps of 10 ms, with the wall clock stepped in the middle. */
+static void stepped_clock(void)
+{
+    load_kernels();
+    for (int step = 0; step < 40; step++) {
+        LAUNCH(beta, 0);
+        launch(9);
+        if (step == 15)
+            wall_clock_step = number_in("STEP_SECONDS");
+        usleep(10000);
     }
 }
 
@@ -206,7 +287,11 @@ int main(int argc, char **argv)
 {
     static const struct scenario_case cases[] = {
         {"reused-descriptors", reused_descriptors},
-        {"full-disk", full_disk},
+        {"failing-disk", failing_disk},
+        {"long-stall", long_stall},
+        {"stalled-at-exit", stalled_at_exit},
+        {"small-tmpfs", small_tmpfs},
+        {"stepped-clock", stepped_clock},
         {"deleted-folder", deleted_folder},
         {"stalled-disk", stalled_disk},
         {"fork-in-lookup", fork_in_lookup},

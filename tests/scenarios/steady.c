@@ -38,16 +38,16 @@ STAND_IN void *malloc(size_t size)
     return __libc_malloc(size);
 }
 
-STAND_IN void *calloc(size_t count, size_t size)
+STAND_IN void *calloc(size_t nmemb, size_t size)
 {
     count_if_recorder(&allocations, __builtin_return_address(0));
-    return __libc_calloc(count, size);
+    return __libc_calloc(nmemb, size);
 }
 
-STAND_IN void *realloc(void *old, size_t size)
+STAND_IN void *realloc(void *ptr, size_t size)
 {
     count_if_recorder(&allocations, __builtin_return_address(0));
-    return __libc_realloc(old, size);
+    return __libc_realloc(ptr, size);
 }
 
 STAND_IN int pthread_mutex_lock(pthread_mutex_t *mutex)

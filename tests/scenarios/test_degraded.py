@@ -18,6 +18,8 @@ def launching(folder, **variables):
         ({"CUTRAIL_CUPTI": "/nonexistent/libcupti.so"}, "cannot load CUTRAIL_CUPTI"),
         ({"CUTRAIL_CUPTI": "libm.so.6"}, "cuptiGetVersion"),
         ({"SIMGPU_CUPTI": "error"}, "the driver is missing, or older than this CUPTI"),
+        ({"SIMGPU_CUPTI_VERSION": 17}, "is older than CUDA 12"),
+        ({"SIMGPU_CUPTI_VERSION": 140000}, "is newer than CUDA 13"),
         ({"SIMGPU_CUPTI": "taken"}, "another profiler or debugger holds it"),
         ({"CUDA_INJECTION64_PATH": "libm.so.6"}, "left to the tool in CUDA_INJECTION64_PATH"),
     ],
@@ -47,6 +49,20 @@ def test_cupti_fails_fatally(tmp_path):
     recording = launching(tmp_path, SIMGPU_CUPTI_FATAL_AFTER=50)
     assert recording.report["processes"][0]["launch_calls"] == LAUNCHES
     assert "shut itself down" in recording.findings("gpu-times-missing")[0]["message"]
+
+
+def test_cupti_gives_nothing_and_no_reason(tmp_path):
+    recording = launching(tmp_path, SIMGPU_CUPTI="silent")
+    assert recording.text.startswith("warning [gpu-times-missing] no GPU times: CUPTI reported no")
+    assert recording.report["gpu_ops"]["unconfirmed"] == LAUNCHES
+
+
+def test_times_that_precede_the_launch_are_counted_and_bend_no_step(tmp_path):
+    recording = record(tmp_path, scenario("graphs"), "cloned", SIMGPU_CLOCK_SKEW_NS=-(10**9))
+    ops, (process,) = recording.report["gpu_ops"], recording.report["processes"]
+    assert ops["before_launch"] == ops["linked"] == len(recording.ledger)
+    assert [finding["id"] for finding in recording.findings()] == ["clock-skew"]
+    assert process["steps"]["warm_up_ns"] + process["steps"]["steady_ns"] < 10**9 // 2
 
 
 def test_records_that_cupti_drops_are_counted(tmp_path):

@@ -1,12 +1,27 @@
 """The recorder never harms the job, and counts what it could not keep."""
 
+import contextlib
+import errno
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
+import time
 
 import pytest
-from support import BUILD, RECORDER, Recording, environment, record, recorded, scenario
+from support import (
+    BUILD,
+    RECORDER,
+    SOAKING,
+    Recording,
+    cutrail,
+    environment,
+    record,
+    recorded,
+    run,
+    scenario,
+)
 from support.ledger import assert_all_linked
 
 HARM, RIGGED = scenario("harm"), scenario("rigged")
@@ -66,9 +81,11 @@ def test_small_file_size_limit_loses_nothing(tmp_path):
 
 
 @pytest.mark.unsanitized
-def test_full_disk_is_counted_and_recording_resumes(tmp_path):
-    recording = record(tmp_path, RIGGED, "full-disk")
-    assert recording.job.stderr.count("No space left on device") == 1
+@pytest.mark.parametrize("error", [errno.ENOSPC, errno.EROFS, errno.EDQUOT, errno.EIO])
+def test_failing_disk_is_counted_and_recording_resumes(tmp_path, error):
+    recording = record(tmp_path, RIGGED, "failing-disk", ERROR=error)
+    assert recording.job.stderr.count(os.strerror(error)) == 1
+    assert "into the run" in recording.findings("records-lost")[0]["message"]
     assert list(recording.report["loss"]["by_place"]) == ["disk"]
     assert recording.report["gpu_ops"]["linked"] >= 200
     assert recording.report["gpu_ops"]["without_operator"] == 0
@@ -90,23 +107,45 @@ def test_stalled_disk_drops_and_counts_every_call(tmp_path):
     assert recording.report["loss"]["by_place"] == {"ring": 10_000 - kept}
 
 
-@pytest.mark.parametrize(
-    ("how", "rounds", "status"),
-    [
-        (signal.SIGTERM.value, 3, -signal.SIGTERM),
-        (signal.SIGSEGV.value, 11, -signal.SIGSEGV),
-        (signal.SIGABRT.value, 23, -signal.SIGABRT),
-        (signal.SIGKILL.value, 61, -signal.SIGKILL),
-        ("_exit", 37, 3),
-        ("exec", 17, 3),
-    ],
-)
 @pytest.mark.unsanitized
-def test_sudden_end_keeps_its_status_and_every_call(tmp_path, how, rounds, status):
-    options = {"HOW": how, "ROUNDS": rounds, "CUTRAIL_RING_DIR": tmp_path}
-    recording = record(tmp_path, *NO_LEDGER, HARM, "ending", status=status, **options)
-    ops = recording.report["gpu_ops"]
-    assert launch_calls(recording) == ops["linked"] + ops["unconfirmed"] == 100 * rounds
+def test_job_runs_on_through_a_long_stall_and_recording_resumes(tmp_path):
+    seconds = 60 if SOAKING else 2
+    recording = record(tmp_path, *NO_LEDGER, RIGGED, "long-stall", STALL_SECONDS=seconds)
+    launches, longest = map(float, recording.job.stdout.split())
+    print(f"{launches:,.0f} launches in {seconds} s; the slowest hundred took {longest} s")
+    assert longest < 1
+    assert launches > 10_000 * seconds
+    assert recording.report["loss"]["by_place"]["ring"] >= launches - launch_calls(recording) > 0
+    (after,) = (row for row in recording.report["kernels"] if row["name"] == "beta")
+    assert after["gpu_ops"] == 100
+
+
+@pytest.mark.unsanitized
+def test_exit_does_not_wait_long_for_a_stalled_disk(tmp_path):
+    start = time.monotonic()
+    recording = record(tmp_path, RIGGED, "stalled-at-exit", CUTRAIL_RING_DIR=tmp_path)
+    assert time.monotonic() - start < 15
+    assert "is not responding" in recording.job.stderr
+    assert recording.report["gpu_ops"]["linked"] == 100
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(("free", "warnings"), [(64 << 20, 0), (4096, 1)])
+def test_small_or_full_tmpfs(tmp_path, free, warnings):
+    recording = record(tmp_path, RIGGED, "small-tmpfs", FREE_BYTES=free)
+    assert recording.job.stderr.count("cannot keep rings") == warnings
+    assert_all_linked(recording)
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("seconds", [3600, -3600])
+def test_stepped_wall_clock_bends_no_link_and_no_step(tmp_path, seconds):
+    report = record(tmp_path, RIGGED, "stepped-clock", STEP_SECONDS=seconds).report
+    ops, (process,) = report["gpu_ops"], report["processes"]
+    assert ops["linked"] == ops["total"] == 400
+    assert 0 < ops["untimed"] + ops["before_launch"] < 300
+    assert process["steps"]["count"] == 40
+    assert process["steps"]["steady_ns"] < process["end_ns"] - process["start_ns"] < 60 * 10**9
 
 
 def test_rings_that_a_kill_left_half_made_are_removed(tmp_path):
@@ -116,7 +155,9 @@ def test_rings_that_a_kill_left_half_made_are_removed(tmp_path):
     assert list(tmp_path.glob("*.ring")) == []
 
 
-@pytest.mark.parametrize("case", ["cancelled", "small-stack", "at-exit", "profiler-in-child"])
+@pytest.mark.parametrize(
+    "case", ["cancelled", "small-stack", "at-exit", "children", "profiler-in-child"]
+)
 def test_job_is_unharmed_and_wholly_recorded(tmp_path, case):
     assert_all_linked(record(tmp_path, HARM, case))
 
@@ -124,9 +165,9 @@ def test_job_is_unharmed_and_wholly_recorded(tmp_path, case):
 @pytest.mark.unsanitized
 def test_many_short_lived_threads_share_a_few_rings(tmp_path):
     options = {"CUTRAIL_RING_DIR": tmp_path / "missing"}
-    job = ("bash", "-c", f"ulimit -v {2 << 20}; exec {scenario('threads')} 2 1 1000")
+    job = ("bash", "-c", f"ulimit -v {2 << 20}; exec {scenario('threads')} 2 1 5000")
     recording = record(tmp_path, *NO_LEDGER, *job, MALLOC_ARENA_MAX=1, **options)
-    assert recording.report["gpu_ops"]["linked"] == 2000
+    assert recording.report["gpu_ops"]["linked"] == 10_000
 
 
 @pytest.mark.unsanitized
@@ -178,3 +219,71 @@ def test_steady_state_takes_no_lock_and_makes_no_system_call(tmp_path):
     # CUPTI asks for a buffer every 600 kernels, and there may not be enough in circulation yet.
     assert allocations <= launches // 500
     assert recording.report["gpu_ops"]["linked"] == 2 * launches
+
+
+@pytest.mark.unsanitized
+def test_exceptions_and_destructors(tmp_path):
+    recording = record(tmp_path, scenario("exceptions"))
+    assert recording.job.stdout == "caught 100, unwound 101\n"
+    assert recording.report["gpu_ops"]["linked"] == len(recording.ledger) == 202
+
+
+def test_program_that_probes_for_cuda_finds_none(tmp_path):
+    assert not record(tmp_path, BUILD / "tests/scenarios/plugin_host").trace.exists()
+
+
+@pytest.mark.unsanitized
+def test_library_loaded_where_another_lay_is_not_taken_for_it(tmp_path):
+    plugin = BUILD / "tests/scenarios/plugin-cu13.so"
+    copies = [shutil.copy(plugin, tmp_path / f"{name}.so") for name in "abcd"]
+    recording = record(tmp_path, BUILD / "tests/scenarios/plugin_host", *copies, IN_TURN=1)
+    addresses = recording.job.stdout.split()
+    assert len(set(addresses)) < len(addresses)
+    assert_all_linked(recording)
+    cutrail("export", recording.trace, "--format", "sqlite", "-o", tmp_path / "trace.db")
+    with contextlib.closing(sqlite3.connect(tmp_path / "trace.db")) as database:
+        modules = database.execute("SELECT file FROM frames WHERE function = 'run_plugin'")
+        assert {module for (module,) in modules} == set(map(str, copies))
+
+
+@pytest.mark.unsanitized
+def test_two_copies_of_nccl(tmp_path):
+    plugin, renamed = BUILD / "tests/scenarios/nccl_plugin.so", "libnccl-1a2b3c4d.so.2"
+    library = shutil.copy(BUILD / "tools/sim/cuda13/libnccl.so.2", tmp_path / renamed)
+    vendored = shutil.copy(plugin, tmp_path / "vendored.so")
+    run("patchelf", "--set-soname", renamed, library)
+    run("patchelf", "--replace-needed", "libnccl.so.2", renamed, vendored)
+    run("patchelf", "--set-rpath", tmp_path, vendored)
+    report = record(tmp_path, BUILD / "tests/scenarios/plugin_host", plugin, vendored).report
+    assert [each["collectives"] for each in report["communicators"]] == [1] * 4
+    assert [each["name"] for each in report["processes"][0]["libraries"]].count("nccl") == 2
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a link that is another user's")
+def test_another_users_link_is_not_followed(tmp_path):
+    (tmp_path / "victim").mkdir()
+    (tmp_path / "trace").symlink_to("victim")
+    os.lchown(tmp_path / "trace", 65534, 65534)
+    assert "not recording" in record(tmp_path, scenario("threads"), 1, 1).job.stderr
+    assert list((tmp_path / "victim").iterdir()) == []
+
+
+def test_own_link_to_a_scratch_disk_is_followed(tmp_path):
+    (tmp_path / "scratch").mkdir()
+    (tmp_path / "trace").symlink_to("scratch")
+    assert_all_linked(record(tmp_path, scenario("threads"), 1, 1))
+
+
+def test_folder_that_is_swapped_for_a_link_gets_nothing(tmp_path):
+    (tmp_path / "victim").mkdir()
+    command = recorded(tmp_path, scenario("endings"), "waiting")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=environment(), **pipes) as job:
+        job.stdout.readline()
+        (process,) = (tmp_path / "trace").iterdir()
+        job.send_signal(signal.SIGSTOP)
+        os.waitpid(job.pid, os.WUNTRACED)
+        process.rename(tmp_path / "moved")
+        process.symlink_to(tmp_path / "victim")
+        job.send_signal(signal.SIGCONT)
+    assert (job.returncode, list((tmp_path / "victim").iterdir())) == (0, [])

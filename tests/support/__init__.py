@@ -10,10 +10,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TEST_BUILD", ROOT / "build")).resolve()
-CUTRAIL = BUILD / "cutrail"
+CUTRAIL = Path(os.environ.get("TEST_COMMAND", BUILD / "cutrail")).resolve()
 RECORDER = BUILD / "libcutrail.so"
 SIMGPU = ROOT / "tools/simgpu"
 PYTHON = sys.executable
+# tools/soak sets this, for the full counts that are too slow for every change.
+SOAKING = bool(os.environ.get("TEST_SOAK"))
 GPU_CATEGORIES = {"kernel", "gpu_memcpy", "gpu_memset"}
 CALL_CATEGORIES = {"cuda_runtime", "cuda_driver"}
 

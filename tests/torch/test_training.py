@@ -152,3 +152,10 @@ def test_twin_layers_in_one_graph_keep_their_own_lines(tmp_path):
     (graph,) = recording.report["graphs"]
     assert graph["source"]["line"] == line["capture"]
     assert graph["replay_sources"] == [{"file": str(job), "line": line["replay"]}]
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_data_loader_workers_add_and_damage_nothing(tmp_path, method):
+    report = record(tmp_path, PYTHON, JOBS / "loader.py", method).report
+    assert [process["launch_calls"] for process in report["processes"] if process["calls"]] == [41]
+    assert (report["gpu_ops"]["linked"], report["loss"]["damage"]) == (41, [])

@@ -1,6 +1,7 @@
 #include "read/kineto/header.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 enum {
     MAX_DEVICES = 1024,
@@ -25,16 +26,17 @@ static void add_library(struct values *values, struct process *process, const ch
 {
     if (*version && process->libraries.count < MAX_LIBRARIES)
         VEC_PUSH(&process->libraries,
-                 (struct library){pool_text(values->pool, name), version, "", ""});
+                 (struct library){shared_pool_text(values->pool, name), version, "", ""});
 }
 
 /* From 12040 to "12.4". */
 static const char *cuda_version(struct values *values, struct token token)
 {
     uint64_t number = token_unsigned(token);
-    return number ? pool_printf(values->pool, "%" PRIu64 ".%" PRIu64, number / 1000,
-                                number % 1000 / 10)
-                  : "";
+    struct short_text version;
+    snprintf(version.text, sizeof version.text, "%" PRIu64 ".%" PRIu64, number / 1000,
+             number % 1000 / 10);
+    return number ? shared_pool_text(values->pool, version.text) : "";
 }
 
 static void read_devices(struct values *values, struct process *process, struct token list)

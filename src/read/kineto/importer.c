@@ -177,7 +177,7 @@ static void read_gpu_op(struct importer *importer, const struct event_fields *ev
     if (event_has(event, ARG_COLLECTIVE)) {
         bytes_clear(&values->built);
         append_details(event, &values->built);
-        op->details = pool_intern(values->pool, values->built.data, values->built.size);
+        op->details = shared_pool_intern(values->pool, values->built.data, values->built.size);
     }
 }
 
@@ -270,7 +270,8 @@ static void add_row_name(struct importer *importer, const struct event_fields *e
     const char *open = strchr(label, '(');
     if (!text_starts_with(label, "thread ") || !open || !text_ends_with(open, ")"))
         return;
-    const char *name = pool_intern(importer->values.pool, open + 1, strlen(open) - strlen("()"));
+    const char *name =
+        shared_pool_intern(importer->values.pool, open + 1, strlen(open) - strlen("()"));
     VEC_PUSH(&importer->row_names,
              (struct row_name){row_number(event_get(event, FIELD_PID)),
                                {row_number(event_get(event, FIELD_TID)), name}});
@@ -319,7 +320,7 @@ static void on_skipped(void *self, const struct skipped_text *skipped)
     if (process->damage.count < MAX_DAMAGE) {
         VEC_PUSH(&process->damage,
                  (struct damage){process->path, skipped->offset, skipped->size, skipped->events,
-                                 pool_text(importer->values.pool, skipped->cause)});
+                                 shared_pool_text(importer->values.pool, skipped->cause)});
         return;
     }
     struct damage *last = &process->damage.items[MAX_DAMAGE - 1];
@@ -357,7 +358,7 @@ static bool conclude(struct importer *importer, struct imported_events *events)
     return sorter_seal(&events->sorter, importer->error);
 }
 
-bool import_events(int fd, size_t window, struct pool *pool, struct process *process,
+bool import_events(int fd, size_t window, struct shared_pool *pool, struct process *process,
                    struct imported_events *events, struct error *error)
 {
     struct importer importer = {process, &events->sorter,       error,

@@ -1,7 +1,7 @@
 /* The first pass over a Kineto file: facts go into the process, and events into a sorter. */
 #pragma once
 
-#include "base/pool.h"
+#include "base/shared_pool.h"
 #include "read/kineto/document.h"
 #include "read/kineto/sorter.h"
 #include "read/process.h"
@@ -13,5 +13,5 @@ struct imported_events {
 };
 
 /* Reads `fd` to its end. The message in `error` does not name the file. */
-bool import_events(int fd, size_t window, struct pool *pool, struct process *process,
+bool import_events(int fd, size_t window, struct shared_pool *pool, struct process *process,
                    struct imported_events *events, struct error *error);

@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "read/folder.h"
 #include "read/kineto/replay.h"
@@ -15,15 +16,30 @@ enum {
     SORT_BUDGET = 16 << 20
 };
 
+struct kineto_file {
+    const char *path, *name;
+    const char *folder;              /* that it was found in, or NULL if it was named */
+    const struct kineto_file *first; /* itself, unless it was named before */
+    struct process *process;         /* until the trace takes it */
+    bool is_trace;
+    struct error cause; /* why not */
+};
+
 void kineto_reader_init(struct kineto_reader *reader, struct trace *trace)
 {
-    *reader = (struct kineto_reader){trace, spill_create(SORT_BUDGET), DOCUMENT_WINDOW};
+    *reader = (struct kineto_reader){trace, spill_create(SORT_BUDGET), DOCUMENT_WINDOW,
+                                     .pool_lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
 void kineto_reader_finish(struct kineto_reader *reader)
 {
+    VEC_EACH(file, &reader->files) {
+        process_destroy((*file)->process);
+        free(*file);
+    }
+    VEC_FINISH(&reader->files);
     spill_release(reader->spill);
-    map_finish(&reader->files);
+    map_finish(&reader->by_identity);
 }
 
 static void read_events(struct trace *trace, struct process *process, const struct event_sink *sink)
@@ -39,49 +55,42 @@ static void release_events(void *events)
     free(events);
 }
 
-static bool add_process(struct kineto_reader *reader, int fd, const char *name, struct error *error)
+static struct process *create_process(struct kineto_reader *reader, const char *name)
 {
-    struct pool *pool = &reader->trace->pool;
     struct imported_events *events = memory_zeroed(sizeof *events);
     sorter_init(&events->sorter, reader->spill);
-    struct process *process = process_create(pool_text(pool, name));
+    struct process *process = process_create(name);
     process->read = read_events;
     process->reader = events;
     process->release_reader = release_events;
     process->imported = true;
-    process->run_id = pool_text(pool, "torch.profiler");
-
-    struct error cause;
-    if (!import_events(fd, reader->window, pool, process, events, &cause)) {
-        process_destroy(process);
-        return fail(error, "%s: %s", name, cause.message);
-    }
-    VEC_PUSH(&reader->trace->processes, process);
-    return true;
+    process->run_id = pool_text(&reader->trace->pool, "torch.profiler");
+    return process;
 }
 
-/* A file that is named twice is read once. */
-static bool add_once(struct kineto_reader *reader, int fd, const char *name, struct error *error)
+static void add_file(struct kineto_reader *reader, const char *path, const char *folder)
 {
+    bool is_piped = text_equal(path, "-");
+    struct kineto_file *file = memory_zeroed(sizeof *file);
+    *file = (struct kineto_file){
+        path, pool_text(&reader->trace->pool, is_piped ? "standard input" : path), folder, file};
+    VEC_PUSH(&reader->files, file);
+
     struct stat status;
-    if (fstat(fd, &status) != 0)
-        return fail(error, "%s: %s", name, strerror(errno));
+    if ((is_piped ? fstat(STDIN_FILENO, &status) : stat(path, &status)) != 0) {
+        fail(&file->cause, "%s", strerror(errno));
+        return;
+    }
     uint64_t identity = hash_mix(hash_mix(0, status.st_dev), status.st_ino);
-    if (!map_get(&reader->files, identity) && !add_process(reader, fd, name, error))
-        return false;
-    return map_put(&reader->files, identity, true);
+    file->first = map_get_pointer(&reader->by_identity, identity) ?: file;
+    map_put_pointer(&reader->by_identity, identity, file->first);
+    if (file->first == file)
+        file->process = create_process(reader, file->name);
 }
 
-bool kineto_add_file(struct kineto_reader *reader, const char *path, struct error *error)
+void kineto_add_file(struct kineto_reader *reader, const char *path)
 {
-    if (text_equal(path, "-"))
-        return add_once(reader, STDIN_FILENO, "standard input", error);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return fail(error, "%s: %s", path, strerror(errno));
-    bool added = add_once(reader, fd, path, error);
-    close(fd);
-    return added;
+    add_file(reader, path, NULL);
 }
 
 static bool is_named_like_trace(const char *path)
@@ -115,21 +124,75 @@ bool kineto_folder_has_candidates(struct kineto_reader *reader, const char *fold
     return found;
 }
 
-bool kineto_add_folder(struct kineto_reader *reader, const char *folder, struct error *error)
+void kineto_add_folder(struct kineto_reader *reader, const char *folder)
 {
-    struct trace *trace = reader->trace;
-    text_list paths = list_files(&trace->pool, folder);
+    text_list paths = list_files(&reader->trace->pool, folder);
+    VEC_EACH(path, &paths)
+        add_file(reader, *path, folder);
+    VEC_FINISH(&paths);
+}
+
+static void import_file(void *context, size_t index)
+{
+    struct kineto_reader *reader = context;
+    struct kineto_file *file = reader->files.items[index];
+    if (!file->process)
+        return;
+    bool is_piped = text_equal(file->path, "-");
+    int fd = is_piped ? STDIN_FILENO : open(file->path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        fail(&file->cause, "%s", strerror(errno));
+        return;
+    }
+    struct shared_pool pool = {&reader->trace->pool, &reader->pool_lock};
+    file->is_trace = import_events(fd, reader->window, &pool, file->process, file->process->reader,
+                                   &file->cause);
+    shared_pool_finish(&pool);
+    if (!is_piped)
+        close(fd);
+}
+
+static void show_files_read(void *context, size_t done)
+{
+    const struct kineto_reader *reader = context;
+    trace_show_progress(reader->trace, done, reader->files.count, "files");
+}
+
+/* Takes one file that was named, or all those of one folder. */
+static bool take_files(struct trace *trace, struct kineto_file **files, size_t count,
+                       struct error *error)
+{
     size_t warnings = trace->warnings.count;
     bool found = false;
-    VEC_EACH(path, &paths) {
-        struct error cause;
-        if (kineto_add_file(reader, *path, &cause))
-            found = true;
-        else if (is_named_like_trace(*path))
-            VEC_PUSH(&trace->warnings, pool_printf(&trace->pool, "passing over %s", cause.message));
+    for (size_t i = 0; i < count; i++) {
+        struct kineto_file *file = files[i];
+        found |= file->first->is_trace;
+        if (file->is_trace) {
+            VEC_PUSH(&trace->processes, file->process);
+            file->process = NULL;
+        } else if (!file->first->is_trace && !file->folder) {
+            return fail(error, "%s: %s", file->name, file->first->cause.message);
+        } else if (!file->first->is_trace && is_named_like_trace(file->path)) {
+            VEC_PUSH(&trace->warnings, pool_printf(&trace->pool, "passing over %s: %s", file->name,
+                                                   file->first->cause.message));
+        }
     }
-    VEC_FINISH(&paths);
     return found || fail(error, "%s: no cutrail recording or torch.profiler trace is in it%s%s",
-                         folder, trace->warnings.count > warnings ? ", after " : "",
+                         files[0]->folder, trace->warnings.count > warnings ? ", after " : "",
                          trace->warnings.count > warnings ? trace->warnings.items[warnings] : "");
+}
+
+bool kineto_read_files(struct kineto_reader *reader, struct error *error)
+{
+    struct kineto_file **files = reader->files.items;
+    size_t count = reader->files.count, width = parallel_width();
+    reader->spill->fillers = count < width ? count : width;
+    parallel_run(&(struct parallel_jobs){count, reader, import_file, show_files_read});
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        while (end < count && files[first]->folder && files[end]->folder == files[first]->folder)
+            end++;
+        if (!take_files(reader->trace, files + first, end - first, error))
+            return false;
+    }
+    return true;
 }

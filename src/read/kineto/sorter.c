@@ -20,7 +20,7 @@ enum {
 struct spill *spill_create(size_t budget)
 {
     struct spill *spill = memory_zeroed(sizeof *spill);
-    *spill = (struct spill){budget, .fd = -1, .users = 1};
+    *spill = (struct spill){budget, .fillers = 1, .users = 1, PTHREAD_MUTEX_INITIALIZER, .fd = -1};
     return spill;
 }
 
@@ -117,9 +117,10 @@ static bool write_run(struct sorter *sorter, struct error *error)
 {
     struct spill *spill = sorter->spill;
     struct bytes out = {0};
-    uint64_t start = spill->size, previous_time = 0;
     bool written = true;
     sort_entries(sorter);
+    pthread_mutex_lock(&spill->lock);
+    uint64_t start = spill->size, previous_time = 0;
     for (size_t i = 0; written && i < sorter->entries.count; i++) {
         const struct sort_entry *entry = &sorter->entries.items[i];
         struct byte_reader record = record_of(sorter, entry);
@@ -135,8 +136,9 @@ static bool write_run(struct sorter *sorter, struct error *error)
     if (!written)
         fail(error, "sorting it needs a temporary file, and %s cannot hold one: %s; set TMPDIR",
              spill_folder(), strerror(errno));
-    bytes_finish(&out);
     VEC_PUSH(&sorter->runs, (struct sorted_run){start, spill->size});
+    pthread_mutex_unlock(&spill->lock);
+    bytes_finish(&out);
     sorter->entries.count = 0;
     bytes_clear(&sorter->records);
     return written;
@@ -154,14 +156,18 @@ bool sorter_add(struct sorter *sorter, struct sort_key key, const void *record, 
              (struct sort_entry){key.time, key.second, key.third, sorter->records.size});
     bytes_append_varint(&sorter->records, size);
     bytes_append(&sorter->records, record, size);
-    return size_in_memory(sorter) < sorter->spill->budget || write_run(sorter, error);
+    return size_in_memory(sorter) * sorter->spill->fillers < sorter->spill->budget ||
+           write_run(sorter, error);
 }
 
 bool sorter_seal(struct sorter *sorter, struct error *error)
 {
     struct spill *spill = sorter->spill;
-    if (!sorter->runs.count && spill->resident + size_in_memory(sorter) <= spill->budget) {
-        spill->resident += size_in_memory(sorter);
+    pthread_mutex_lock(&spill->lock);
+    bool stays = !sorter->runs.count && spill->resident + size_in_memory(sorter) <= spill->budget;
+    spill->resident += stays ? size_in_memory(sorter) : 0;
+    pthread_mutex_unlock(&spill->lock);
+    if (stays) {
         sort_entries(sorter);
         return true;
     }

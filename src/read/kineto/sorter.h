@@ -2,6 +2,8 @@
  * runs, to an unlinked temporary file, and reading merges the runs. */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/vec.h"
@@ -16,10 +18,12 @@ struct sort_key {
 /* What the sorters of one trace share, so that a thousand files cost no more memory than one. */
 struct spill {
     size_t budget;
-    size_t resident; /* bytes that sealed sorters keep in memory */
-    int fd;          /* -1 until it is needed */
-    uint64_t size;
+    size_t fillers; /* how many sorters are filled at once, on different threads */
     size_t users;
+    pthread_mutex_t lock; /* for the rest */
+    size_t resident;      /* bytes that sealed sorters keep in memory */
+    int fd;               /* -1 until it is needed */
+    uint64_t size;
 };
 
 struct sort_entry {

@@ -17,7 +17,7 @@ void values_finish(struct values *values)
 const char *values_text(struct values *values, struct token token)
 {
     struct token text = token_text(token, &values->text);
-    return pool_intern(values->pool, text.text, text.size);
+    return shared_pool_intern(values->pool, text.text, text.size);
 }
 
 /* Where the "(41): " of a frame's name begins, or NULL. */
@@ -41,16 +41,16 @@ static const struct python_frame *frame_named(struct values *values, struct toke
     const char *function, *open = find_line(name, &function);
     if (!open)
         return NULL;
-    struct pool *pool = values->pool;
-    uint64_t key = (uintptr_t)pool_intern(pool, name.text, name.size);
+    struct shared_pool *pool = values->pool;
+    uint64_t key = (uintptr_t)shared_pool_intern(pool, name.text, name.size);
     const struct python_frame *known = map_get_pointer(&values->frames, key);
     if (!known) {
         struct python_frame frame = {
-            pool_intern(pool, name.text, open - name.text),
-            pool_intern(pool, function, name.text + name.size - function),
+            shared_pool_intern(pool, name.text, open - name.text),
+            shared_pool_intern(pool, function, name.text + name.size - function),
             token_unsigned((struct token){open + 1, function - open - strlen("(): ")}),
         };
-        known = pool_intern(pool, &frame, sizeof frame);
+        known = shared_pool_intern(pool, &frame, sizeof frame);
         map_put_pointer(&values->frames, key, known);
     }
     return known;
@@ -78,7 +78,7 @@ const struct python_stack *values_stack(struct values *values, struct token toke
         text = (struct token){text.text + size, text.size - size};
     }
     memcpy(values->built.data, &count, sizeof count);
-    return count ? pool_intern(values->pool, values->built.data, values->built.size) : NULL;
+    return count ? shared_pool_intern(values->pool, values->built.data, values->built.size) : NULL;
 }
 
 static void list_names(struct values *values, struct token array, text_list *names)
@@ -90,13 +90,13 @@ static void list_names(struct values *values, struct token array, text_list *nam
         VEC_PUSH(names, values_text(values, name));
 }
 
-static void split_names(struct pool *pool, const char *path, text_list *names)
+static void split_names(struct shared_pool *pool, const char *path, text_list *names)
 {
     static const char separator[] = " > ";
     for (const char *end; names->count < MAX_LISTED && (end = strstr(path, separator));
          path = end + strlen(separator))
-        VEC_PUSH(names, pool_intern(pool, path, end - path));
-    VEC_PUSH(names, pool_text(pool, path));
+        VEC_PUSH(names, shared_pool_intern(pool, path, end - path));
+    VEC_PUSH(names, shared_pool_text(pool, path));
 }
 
 static void read_operator(struct values *values, const struct event_fields *event,
@@ -113,7 +113,8 @@ static void read_operator(struct values *values, const struct event_fields *even
     else
         split_names(values->pool, path, &names);
     conclusion->depth = names.count;
-    conclusion->names = pool_intern(values->pool, names.items, names.count * sizeof *names.items);
+    conclusion->names =
+        shared_pool_intern(values->pool, names.items, names.count * sizeof *names.items);
     VEC_FINISH(&names);
 }
 
@@ -121,7 +122,7 @@ static void read_source(struct values *values, struct token token, struct conclu
 {
     const char *source = values_text(values, token), *colon = strrchr(source, ':');
     if (colon) {
-        conclusion->file = pool_intern(values->pool, source, colon - source);
+        conclusion->file = shared_pool_intern(values->pool, source, colon - source);
         conclusion->line = token_unsigned((struct token){colon + 1, strlen(colon + 1)});
     }
 }
@@ -138,7 +139,7 @@ const struct conclusion *values_conclusion(struct values *values, const struct e
         conclusion.reason = values_text(values, event_get(event, ARG_UNLINKED));
     if (!conclusion.depth && !conclusion.file && !conclusion.reason)
         return NULL;
-    return pool_intern(values->pool, &conclusion, sizeof conclusion);
+    return shared_pool_intern(values->pool, &conclusion, sizeof conclusion);
 }
 
 void append_details(const struct event_fields *event, struct bytes *out)

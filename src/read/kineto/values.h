@@ -1,13 +1,13 @@
 /* Turns the tokens of an event into interned values of the event model. */
 #pragma once
 
-#include "base/pool.h"
+#include "base/shared_pool.h"
 #include "read/kineto/fields.h"
 #include "read/process.h"
 
 /* Zero it and set the pool. */
 struct values {
-    struct pool *pool;
+    struct shared_pool *pool;
     struct bytes text, built;
     struct map frames; /* by their names in the file */
 };

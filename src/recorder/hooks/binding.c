@@ -7,12 +7,14 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "recorder/clock.h"
 #include "recorder/notes.h"
 
 /* Only the bindings that have been used, so that they can be reset. */
 static struct {
     pthread_mutex_t lock;
     VEC(struct binding *) bindings;
+    _Atomic bool ever; /* relaxed: it only spares work */
 } used = {PTHREAD_MUTEX_INITIALIZER};
 
 static void *find_symbol(void *scope, const struct binding *binding)
@@ -88,6 +90,7 @@ static void remember(struct binding *binding, struct address_range module, void 
     /* Relaxed: the lock orders writers. Release: pairs with binding_resolve. */
     struct bound_caller *first = atomic_load_explicit(&binding->callers, memory_order_relaxed);
     *entry = (struct bound_caller){module, function, first};
+    atomic_store_explicit(&used.ever, true, memory_order_relaxed);
     if (first || VEC_PUSH(&used.bindings, binding))
         atomic_store_explicit(&binding->callers, entry, memory_order_release);
     else
@@ -129,9 +132,17 @@ bool bindings_include(const char *prefix)
     return found;
 }
 
+bool bindings_exist(void)
+{
+    return atomic_load_explicit(&used.ever, memory_order_relaxed);
+}
+
 void bindings_forget_callers(void)
 {
-    pthread_mutex_lock(&used.lock);
+    /* Bounded, since in a forked child the lock may be held for ever. */
+    struct timespec deadline = clock_deadline(CLOCK_REALTIME, (uint64_t)100 * MILLISECOND);
+    if (pthread_mutex_timedlock(&used.lock, &deadline) != 0)
+        return;
     /* Relaxed: an empty list publishes nothing. */
     VEC_EACH(binding, &used.bindings)
         atomic_store_explicit(&(*binding)->callers, NULL, memory_order_relaxed);

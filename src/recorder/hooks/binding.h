@@ -43,6 +43,8 @@ static inline void *binding_resolve(struct binding *binding, const void *caller)
 
 /* Whether the job has called a wrapper whose name begins like this, since the last forgetting. */
 bool bindings_include(const char *prefix);
+/* Whether any wrapper has ever been called. */
+bool bindings_exist(void);
 /* After a library is unloaded, another caller may come to lie at its addresses. */
 void bindings_forget_callers(void);
 

@@ -51,6 +51,15 @@ static CUptiResult subscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackF
     return CUPTI_SUCCESS;
 }
 
+/* The options only name the subscribers to each other. */
+static CUptiResult subscribe_with_options(CUpti_SubscriberHandle *subscriber,
+                                          CUpti_CallbackFunc callback, void *user_data,
+                                          void *options)
+{
+    (void)options;
+    return subscribe(subscriber, callback, user_data);
+}
+
 /* We need the resource and state callbacks, which are rare, so those are never switched off. */
 static CUptiResult enable_callback(uint32_t enable, CUpti_SubscriberHandle subscriber,
                                    CUpti_CallbackDomain domain, CUpti_CallbackId id)
@@ -188,7 +197,7 @@ static bool is_shared(const void *function)
     EXPORTED CUptiResult wrap_##major##_##symbol declared                                     \
     {                                                                                         \
         static struct binding binding = {#symbol, "libcupti.so." #major};                     \
-        __typeof__(symbol) *real = binding_resolve(&binding, CALLER);                         \
+        __typeof__(wrap_##major##_##symbol) *real = binding_resolve(&binding, CALLER);        \
         if (!real)                                                                            \
             return CUPTI_ERROR_NOT_INITIALIZED;                                               \
         if (!is_shared(real))                                                                 \
@@ -204,6 +213,9 @@ static bool is_shared(const void *function)
 GUEST(cuptiSubscribe, subscribe,
       (CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback, void *user_data),
       (subscriber, callback, user_data))
+GUEST_WRAPPER(cuptiSubscribe_v2, 13, subscribe_with_options,
+      (CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback, void *user_data, void *options),
+      (subscriber, callback, user_data, options))
 GUEST(cuptiUnsubscribe, unsubscribe, (CUpti_SubscriberHandle subscriber), (subscriber))
 GUEST(cuptiEnableCallback, enable_callback,
       (uint32_t enable, CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain, CUpti_CallbackId id),

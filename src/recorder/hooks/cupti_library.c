@@ -11,7 +11,10 @@
 
 enum {
     OLDEST_MAJOR = 12,
-    NEWEST_MAJOR = 13
+    NEWEST_MAJOR = 13,
+    /* CUPTI's versions count up by one until CUDA 13, and are 10,000 times the major from there. */
+    OLDEST_VERSION = 18,
+    VERSION_PER_MAJOR = 10000
 };
 
 struct cupti_library cupti;
@@ -98,6 +101,16 @@ bool cupti_library_load(struct error *error)
     if (!cupti.name)                            \
         return fail(error, "this CUPTI is not usable (%s)", dlerror());
     CUPTI_FUNCTIONS(LOAD)
+
+    /* Its records would be read in a layout that nobody has checked. */
+    uint32_t version = OLDEST_VERSION;
+    cupti.GetVersion(&version);
+    if (version < OLDEST_VERSION)
+        return fail(error, "this CUPTI (API version %u) is older than CUDA %d", version,
+                    OLDEST_MAJOR);
+    if (version / VERSION_PER_MAJOR > NEWEST_MAJOR)
+        return fail(error, "this CUPTI (API version %u) is newer than CUDA %d; upgrade cutrail",
+                    version, NEWEST_MAJOR);
     cupti.handle = library;
     return true;
 }

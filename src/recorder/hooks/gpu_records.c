@@ -33,6 +33,9 @@ static _Atomic uint64_t buffers_given, buffers_completed;
 static _Atomic int64_t clock_offset;
 static _Atomic enum join join;
 
+/* Set for each buffer, by the thread that reads it. */
+static _Thread_local uint64_t latest_credible_time;
+
 void gpu_records_divert(CUpti_BuffersCallbackRequestFunc give,
                         CUpti_BuffersCallbackCompleteFunc take)
 {
@@ -86,10 +89,12 @@ void CUPTIAPI gpu_records_give_buffer(uint8_t **bytes, size_t *size, size_t *max
     errno = saved_errno;
 }
 
+/* Work that seems to end in the future was stamped while the wall clock was being stepped. */
 static void set_times(struct gpu_op_record *op, uint64_t start, uint64_t end)
 {
-    if (start && end >= start) {
-        op->start = start + (uint64_t)atomic_load_explicit(&clock_offset, memory_order_relaxed);
+    uint64_t offset = (uint64_t)atomic_load_explicit(&clock_offset, memory_order_relaxed);
+    if (start && end >= start && end + offset <= latest_credible_time) {
+        op->start = start + offset;
         op->duration = end - start;
     }
 }
@@ -212,6 +217,7 @@ static void read_record(struct thread *thread, const CUpti_Activity *record,
 static void send_records(struct thread *thread, uint8_t *buffer, size_t used)
 {
     CUpti_Activity *record = NULL;
+    latest_credible_time = clock_now() + SECOND;
     while (cupti.ActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS) {
         struct gpu_op_record op = {0};
         read_record(thread, record, &op);

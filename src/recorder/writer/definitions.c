@@ -107,6 +107,14 @@ void definitions_use(struct definitions *definitions, const struct record *event
     }
 }
 
+bool definitions_find(const struct definitions *definitions, uint64_t id, struct record *out)
+{
+    const struct definition *definition = id ? map_get_pointer(&definitions->by_id, id) : NULL;
+    if (definition)
+        *out = record_of(definition);
+    return definition != NULL;
+}
+
 void definitions_start_segment(struct definitions *definitions)
 {
     definitions->segment++;

@@ -18,6 +18,8 @@ void definitions_init(struct definitions *definitions, void (*write)(const struc
 void definitions_add(struct definitions *definitions, const struct record *record);
 /* Writes whatever an event refers to that this segment still lacks. */
 void definitions_use(struct definitions *definitions, const struct record *event);
+/* False if there is none. The record lasts until the next addition or sweep. */
+bool definitions_find(const struct definitions *definitions, uint64_t id, struct record *out);
 void definitions_start_segment(struct definitions *definitions);
 /* Keeps memory flat in a job that makes new stacks, plans or graphs without end. */
 void definitions_sweep_if_due(struct definitions *definitions);

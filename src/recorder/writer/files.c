@@ -16,7 +16,8 @@
 enum {
     SEGMENTS_UNDER_CAP = 8,
     MAX_SEGMENT_SIZE = 64 << 20,
-    MAX_HEAD_SIZE = 256 << 10
+    MAX_HEAD_SIZE = 256 << 10,
+    KEPT_FOR_THE_END = 16 << 10
 };
 
 static const struct file_header file_header = FILE_HEADER_INIT;
@@ -36,15 +37,50 @@ void files_init(struct files *files, const char *folder, uint64_t disk_cap)
     bytes_append(&files->head, &file_header, sizeof file_header);
 }
 
+static void close_keeping_errno(int fd)
+{
+    int cause = errno;
+    close(fd);
+    errno = cause;
+}
+
+/* In a shared folder, another user could put a link where the job's folder or ours would be.
+ * Root's links and the user's own, such as one to a scratch disk, are followed. */
+static bool is_strangers_link(const char *path)
+{
+    struct stat status;
+    bool strange = lstat(path, &status) == 0 && S_ISLNK(status.st_mode) && status.st_uid != 0 &&
+                   status.st_uid != geteuid();
+    if (strange)
+        errno = ELOOP;
+    return strange;
+}
+
+static bool create_folder(const struct files *files)
+{
+    char job[PATH_MAX];
+    size_t length = path_base(files->folder) - files->folder;
+    while (length > 1 && files->folder[length - 1] == '/')
+        length--;
+    text_copy(job, length + 1, files->folder);
+    return !is_strangers_link(job) && folder_create(files->folder);
+}
+
+static int open_folder(const struct files *files)
+{
+    return open(files->folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
 /* Writes at `offset`, creating the file if that is zero. A failed write leaves no torn block. */
 static bool write_at(const struct files *files, const char *name, uint64_t offset, const void *data,
                      size_t size)
 {
-    char path[PATH_MAX];
-    if (!path_join(path, sizeof path, files->folder, name))
+    int folder = open_folder(files);
+    if (folder < 0)
         return false;
     int flags = O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC | (offset ? 0 : O_CREAT | O_TRUNC);
-    int fd = open(path, flags, 0600);
+    int fd = openat(folder, name, flags, 0600);
+    close_keeping_errno(folder);
     if (fd < 0)
         return false;
     bool written = file_write(fd, data, size);
@@ -74,14 +110,14 @@ bool files_append_head(struct files *files, struct block_encoder *block, uint64_
     if (block_encoder_count(block)) {
         size_t before = files->head.size;
         block_encoder_seal(block, now, &files->head);
-        if (files->head.size > MAX_HEAD_SIZE)
+        if (files->head.size > MAX_HEAD_SIZE - (files->is_ending ? 0 : KEPT_FOR_THE_END))
             files->head.size = before;
     }
     touch_head(files, now);
     size_t done = files->head_written;
     if (done == files->head.size)
         return true;
-    if ((!done && !folder_create(files->folder)) ||
+    if ((!done && !create_folder(files)) ||
         !write_at(files, HEAD_FILE_NAME, done, files->head.data + done, files->head.size - done)) {
         if (errno == ENOENT)
             files->head_written = 0;
@@ -98,13 +134,22 @@ static void segment_name(char name[NAME_MAX], unsigned number)
 
 static void delete_oldest_segment(struct files *files)
 {
-    char name[NAME_MAX], path[PATH_MAX];
+    char name[NAME_MAX];
     segment_name(name, files->oldest_segment++);
-    if (path_join(path, sizeof path, files->folder, name))
-        unlink(path);
+    int folder = open_folder(files);
+    if (folder >= 0) {
+        unlinkat(folder, name, 0);
+        close(folder);
+    }
     uint64_t *sizes = files->segment_sizes.items;
     files->segments_total -= sizes[0];
     memmove(sizes, sizes + 1, --files->segment_sizes.count * sizeof *sizes);
+}
+
+unsigned files_current_segment(const struct files *files)
+{
+    return files->oldest_segment +
+           (files->segment_sizes.count ? files->segment_sizes.count - 1 : 0);
 }
 
 bool files_append_block(struct files *files, struct block_encoder *block, uint64_t now)
@@ -123,7 +168,7 @@ bool files_append_block(struct files *files, struct block_encoder *block, uint64
         delete_oldest_segment(files);
     char name[NAME_MAX];
     size_t current = files->segment_sizes.count - 1;
-    segment_name(name, files->oldest_segment + current);
+    segment_name(name, files_current_segment(files));
     if (!write_at(files, name, offset, sealed->data, sealed->size)) {
         if (errno == ENOENT)
             files->head_written = 0;

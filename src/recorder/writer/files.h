@@ -13,6 +13,7 @@ struct files {
     struct bytes head; /* all of it, so that it can be written again if the folder is deleted */
     size_t head_written;
     uint64_t head_touched;
+    bool is_ending; /* so the head may use the room that was kept for the end */
 
     unsigned oldest_segment;
     VEC(uint64_t) segment_sizes; /* oldest first; the last one is being written */
@@ -26,5 +27,7 @@ void files_init(struct files *files, const char *folder, uint64_t disk_cap);
 bool files_append_head(struct files *files, struct block_encoder *block, uint64_t now);
 bool files_append_block(struct files *files, struct block_encoder *block, uint64_t now);
 
+/* The number of the segment that gets the next block. */
+unsigned files_current_segment(const struct files *files);
 /* Ends the segment if it is full or `forced`. True if the next block will begin a new one. */
 bool files_rotate(struct files *files, bool forced);

@@ -16,6 +16,7 @@
 #include "recorder/worker.h"
 #include "recorder/writer/definitions.h"
 #include "recorder/writer/files.h"
+#include "recorder/writer/first_failures.h"
 #include "recorder/writer/frame_names.h"
 #include "recorder/writer/long_calls.h"
 
@@ -38,6 +39,7 @@ static struct worker writer = WORKER_INIT("cutrail-writer", run);
 static struct {
     struct files files;
     struct definitions definitions;
+    struct first_failures first_failures;
     struct frame_names frame_names;
     struct long_calls long_calls;
     struct block_encoder *head_block;
@@ -49,9 +51,8 @@ static struct {
     VEC(struct ring_cursor) cursors; /* one for each of `rings` */
 } state;
 
-static void add_to_head(void *unused, const struct record *record)
+static void add_to_head(const struct record *record)
 {
-    (void)unused;
     block_encoder_add(state.head_block, record);
 }
 
@@ -73,7 +74,7 @@ static void take(struct record *record)
 {
     enum record_role role = record_schema(record->type)->role;
     if (role == ROLE_HEAD) {
-        add_to_head(NULL, record);
+        add_to_head(record);
     } else if (role == ROLE_DEFINITION) {
         if (record->type == RECORD_FRAME)
             frame_names_attach(&state.frame_names, record);
@@ -82,6 +83,10 @@ static void take(struct record *record)
         definitions_use(&state.definitions, record);
         add_to_block(record);
         state.block_events++;
+        const struct call_record *call = (const struct call_record *)record->fields;
+        if (record->type == RECORD_CALL && call->result)
+            first_failures_see(&state.first_failures, &state.definitions, call,
+                               files_current_segment(&state.files));
     }
 }
 
@@ -107,7 +112,7 @@ static void write_block(uint64_t now)
         if (mark.position != ring_unread(state.rings.items[i]).position)
             add_to_block(&RECORD_OF(RECORD_WATERMARK, mark, NULL, 0));
     }
-    notes_take(add_to_head, NULL);
+    notes_take(add_to_head);
     files_append_head(&state.files, state.head_block, now);
     if (block_encoder_count(state.block)) {
         add_loss(now, LOSS_DISK, state.lost_to_disk);
@@ -178,8 +183,9 @@ static void finish(void)
     drain();
     add_loss(clock_now(), LOSS_DISK, state.lost_to_disk);
     state.lost_to_disk = 0;
+    state.files.is_ending = true;
     struct end_record end = {clock_now()};
-    add_to_head(NULL, &RECORD_OF(RECORD_END, end, NULL, 0));
+    add_to_head(&RECORD_OF(RECORD_END, end, NULL, 0));
     write_block(end.time);
     if (state.lost_to_disk)
         warn_later(NOTE_DISK, "the last %llu records could not be written to %s",
@@ -232,11 +238,12 @@ bool writer_start(void)
     }
     channels_init(wake);
     definitions_init(&state.definitions, add_to_block);
+    state.first_failures.write = add_to_head;
     files_init(&state.files, identity.folder, settings.max_disk);
 
     /* The head is written here, so that even a process killed at once leaves a recording. */
-    process_facts_list(add_to_head, NULL);
-    notes_take(add_to_head, NULL);
+    process_facts_list(add_to_head);
+    notes_take(add_to_head);
     struct shield shield;
     shield_raise(&shield);
     bool written = files_append_head(&state.files, state.head_block, clock_now());

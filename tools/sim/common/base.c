@@ -58,6 +58,11 @@ uint64_t sim_realtime(void)
     return read_clock(CLOCK_REALTIME);
 }
 
+uint64_t sim_coarse_realtime_offset(void)
+{
+    return read_clock(CLOCK_REALTIME_COARSE) - read_clock(CLOCK_MONOTONIC_COARSE);
+}
+
 /* A linear congruential generator, whose high half is the random part. */
 uint64_t sim_random(uint64_t *state)
 {

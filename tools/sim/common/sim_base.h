@@ -15,6 +15,8 @@ const char *sim_intern(const char *text);
 uint64_t sim_now(void);
 
 uint64_t sim_realtime(void);
+/* How far the wall clock is ahead of sim_now, to within a few milliseconds. It is cheap. */
+uint64_t sim_coarse_realtime_offset(void);
 
 uint64_t sim_random(uint64_t *state);
 

@@ -19,7 +19,8 @@
     X(SLOW_KERNEL, "", "")                                 \
     X(SLOW_NS, "100000000", "0..3600000000000")            \
     X(EVENT_DESTROY_BLOCKS, "0", "0..1")                   \
-    X(CUPTI, "on", "on|missing|error|taken")               \
+    X(CUPTI, "on", "on|missing|error|taken|silent")        \
+    X(CUPTI_VERSION, "0", "0..4294967295")                 \
     X(CUPTI_FATAL_AFTER, "0", "0..4294967295")             \
     X(DROP_EVERY, "0", "0..4294967295")                    \
     X(ZERO_TIME_EVERY, "0", "0..4294967295")               \

@@ -106,7 +106,7 @@ struct sim_ticket activity_submitted(const struct sim_operation *operation)
     record_describe(&record, &seen);
     bool timed_as_whole =
         seen.kind != SIM_GRAPH && seen.graph_id && enabled[CUPTI_ACTIVITY_KIND_GRAPH_TRACE];
-    if (!enabled[record.kind] || timed_as_whole)
+    if (!enabled[record.kind] || timed_as_whole || sim_switch_is(SIMGPU_CUPTI, "silent"))
         return (struct sim_ticket){0};
 
     struct sim_ticket ticket = {0};

@@ -60,7 +60,7 @@ CUptiResult cuptiGetVersion(uint32_t *version)
 {
     if (!version)
         return CUPTI_ERROR_INVALID_PARAMETER;
-    *version = CUPTI_API_VERSION;
+    *version = sim_switch_number(SIMGPU_CUPTI_VERSION) ?: CUPTI_API_VERSION;
     return CUPTI_SUCCESS;
 }
 

@@ -20,7 +20,7 @@
 static struct sim_list busy_queues;
 static struct job *spare_jobs;
 static uint64_t next_completion;
-static uint64_t realtime_offset;
+static uint64_t realtime_offset, first_coarse_offset;
 static uint64_t random_state;
 
 static struct {
@@ -33,13 +33,24 @@ static struct {
 void engine_init(void)
 {
     realtime_offset = sim_realtime() - sim_now() + sim_switch_number(SIMGPU_CLOCK_SKEW_NS);
+    first_coarse_offset = sim_coarse_realtime_offset();
     random_state = sim_switch_number(SIMGPU_SEED);
     sem_init(&background.alarm, 0, 0);
 }
 
+/* CUPTI's times follow the wall clock when that is stepped. */
+static int64_t wall_clock_step(void)
+{
+    enum {
+        SMALLEST_STEP = 500 * 1000 * 1000
+    };
+    int64_t step = sim_coarse_realtime_offset() - first_coarse_offset;
+    return llabs(step) < SMALLEST_STEP ? 0 : step;
+}
+
 uint64_t simgpu_to_realtime(uint64_t time)
 {
-    return time + realtime_offset;
+    return time + realtime_offset + wall_clock_step();
 }
 
 struct milestone *milestone_retain(struct milestone *milestone)
