@@ -64,6 +64,6 @@ if get_option('tests')
   subdir('tools/hardware')
 endif
 
-if get_option('fuzz')
+if get_option('fuzz') or get_option('tests')
   subdir('tests/fuzz')
 endif

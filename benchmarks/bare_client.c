@@ -1,11 +1,16 @@
 /* The least that any CUPTI tracer does: it takes launch callbacks and kernel records, and discards
  * them. The driver loads it through CUDA_INJECTION64_PATH. */
 #include <cupti.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 enum {
     BUFFER_SIZE = 128 << 10
 };
+
+/* Buffers are used again, since faulting in new ones would make this client look dear. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static void **spare;
 
 static void CUPTIAPI ignore_call(void *data, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                  const void *call)
@@ -15,7 +20,10 @@ static void CUPTIAPI ignore_call(void *data, CUpti_CallbackDomain domain, CUpti_
 
 static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *max_records)
 {
-    *buffer = malloc(BUFFER_SIZE);
+    pthread_mutex_lock(&lock);
+    *buffer = spare ? (uint8_t *)spare : malloc(BUFFER_SIZE);
+    spare = spare ? *spare : NULL;
+    pthread_mutex_unlock(&lock);
     *size = BUFFER_SIZE;
     *max_records = 0;
 }
@@ -24,7 +32,10 @@ static void CUPTIAPI discard_buffer(CUcontext context, uint32_t stream, uint8_t 
                                     size_t size, size_t used)
 {
     (void)context, (void)stream, (void)size, (void)used;
-    free(buffer);
+    pthread_mutex_lock(&lock);
+    *(void **)buffer = spare;
+    spare = (void **)buffer;
+    pthread_mutex_unlock(&lock);
 }
 
 int InitializeInjection(void)

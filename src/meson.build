@@ -23,9 +23,13 @@ command_deps = [
   cc.find_library('iberty', static: true, has_headers: 'libiberty/demangle.h'),
 ]
 
+# GCC would clear and copy each event with a string instruction, which is slow at their size.
+analysis_args = cc.get_supported_arguments('-mstringop-strategy=libcall')
+
 # Everything that the command does but parse its arguments, so that unit tests can link it.
 analysis_dep = declare_dependency(
   link_with: static_library('analysis', read_sources, link_sources, steps_sources, findings_sources,
     output_sources,
+    c_args: analysis_args,
     dependencies: command_deps),
   dependencies: command_deps)

@@ -25,6 +25,18 @@ static inline uint64_t hash_bytes(const void *data, size_t size)
     return hash_mix(hash, word);
 }
 
+/* Faster for a few pointers, because their products do not wait for each other. */
+static inline uint64_t hash_pointers(const void *const *pointers, size_t count)
+{
+    uint64_t sum = 0;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++) {
+        __uint128_t product = (__uint128_t)(uintptr_t)pointers[i] * (hash_mix(0, i) | 1);
+        sum += (uint64_t)product ^ (uint64_t)(product >> 64);
+    }
+    return sum;
+}
+
 static inline uint64_t hash_text(const char *text)
 {
     return hash_bytes(text, strlen(text));

@@ -13,17 +13,24 @@ enum {
     CELL_LIMIT = 16 << 20
 };
 
-/* A row is the fields, then the size of the blob. */
+/* Most columns are constant. Those are put in the row once, and only the others for each record. */
 struct table {
-    size_t field_count;
-    size_t next_cell;
+    size_t field_count, row_count, next_row;
+    size_t row;                          /* in the cells: the fields, then the size of the blob */
+    size_t first_varying, varying_count; /* in the list of columns */
     const uint8_t *next_blob;
+};
+
+struct varying_column {
+    size_t place; /* in the row */
+    size_t first_cell;
 };
 
 struct block_decoder {
     ZSTD_DCtx *decompressor;
     struct bytes payload;
     VEC(uint64_t) cells;
+    VEC(struct varying_column) varying;
     struct table tables[TYPE_LIMIT];
     size_t record_count;
     size_t next_record;
@@ -46,6 +53,7 @@ void block_decoder_destroy(struct block_decoder *decoder)
     ZSTD_freeDCtx(decoder->decompressor);
     bytes_finish(&decoder->payload);
     VEC_FINISH(&decoder->cells);
+    VEC_FINISH(&decoder->varying);
     free(decoder);
 }
 
@@ -56,27 +64,74 @@ bool block_header_is_valid(const struct block_header *header)
            header->frame_size <= ZSTD_COMPRESSBOUND(BLOCK_MAX_PAYLOAD);
 }
 
-static void decode_column(struct byte_reader *reader, uint64_t *cell, size_t rows, size_t stride)
+static uint64_t *add_cells(struct block_decoder *decoder, size_t count)
+{
+    size_t total = decoder->cells.count + count;
+    if (total > CELL_LIMIT || !VEC_RESERVE(&decoder->cells, total))
+        return NULL;
+    decoder->cells.count = total;
+    return decoder->cells.items + total - count;
+}
+
+/* The lengths of times vary at random, so a branch for each byte would often be mispredicted. */
+static inline uint64_t read_varint_quickly(struct byte_reader *in)
+{
+    uint64_t word = UINT64_MAX;
+    if (in->end - in->next >= (ptrdiff_t)sizeof word)
+        memcpy(&word, in->next, sizeof word);
+    if (!(word & 0x80)) {
+        in->next++;
+        return word & 0x7f;
+    }
+    uint32_t last_bytes = ~(uint32_t)word & 0x80808080;
+    if (!last_bytes)
+        return read_varint(in);
+    in->next += __builtin_ctz(last_bytes) / 8 + 1;
+    word &= last_bytes ^ (last_bytes - 1);
+    return (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) | (word >> 3 & 0xfe00000);
+}
+
+static void decode_values(struct byte_reader *reader, uint64_t *cells, size_t rows, bool delta)
 {
     struct byte_reader in = *reader; /* a local copy stays in registers */
-    uint64_t coding = read_varint(&in), value = 0;
-    if (coding == COLUMN_CONSTANT) {
-        value = read_varint(&in);
-        for (size_t row = 0; row < rows; row++)
-            cell[row * stride] = value;
-    } else if (coding == COLUMN_PLAIN) {
-        for (size_t row = 0; row < rows; row++)
-            cell[row * stride] = read_varint(&in);
-    } else if (coding == COLUMN_DELTA) {
-        for (size_t row = 0; row < rows; row++) {
-            uint64_t zigzag = read_varint(&in);
-            value += zigzag >> 1 ^ -(zigzag & 1);
-            cell[row * stride] = value;
-        }
-    } else {
-        in.failed = true;
-    }
+    for (size_t row = 0; row < rows; row++)
+        cells[row] = read_varint_quickly(&in);
     *reader = in;
+    uint64_t value = 0;
+    for (size_t row = 0; delta && row < rows; row++)
+        cells[row] = value += cells[row] >> 1 ^ -(cells[row] & 1);
+}
+
+static bool decode_column(struct block_decoder *decoder, struct byte_reader *reader,
+                          struct table *table, size_t place)
+{
+    uint64_t coding = read_varint(reader);
+    if (coding == COLUMN_CONSTANT) {
+        decoder->cells.items[table->row + place] = read_varint(reader);
+        return !reader->failed;
+    }
+    struct varying_column column = {place, decoder->cells.count};
+    uint64_t *cells = add_cells(decoder, table->row_count);
+    if ((coding != COLUMN_PLAIN && coding != COLUMN_DELTA) || !cells ||
+        !VEC_PUSH(&decoder->varying, column))
+        return false;
+    table->varying_count++;
+    decode_values(reader, cells, table->row_count, coding == COLUMN_DELTA);
+    return !reader->failed;
+}
+
+static void skip_blobs(const struct block_decoder *decoder, struct byte_reader *reader,
+                       const struct table *table)
+{
+    const uint64_t *sizes = decoder->cells.items + table->row + table->field_count;
+    size_t step = 0;
+    if (table->varying_count &&
+        decoder->varying.items[decoder->varying.count - 1].place == table->field_count) {
+        sizes = decoder->cells.items + decoder->cells.count - table->row_count;
+        step = 1;
+    }
+    for (size_t row = 0; (step || *sizes) && row < table->row_count; row++)
+        read_bytes(reader, sizes[row * step]);
 }
 
 static bool decode_table(struct block_decoder *decoder, struct byte_reader *reader,
@@ -87,24 +142,23 @@ static bool decode_table(struct block_decoder *decoder, struct byte_reader *read
         return false;
     rows_expected[type] = 0;
 
-    size_t stride = fields + 1, first = decoder->cells.count, total = first + rows * stride;
-    if (total > CELL_LIMIT || !VEC_RESERVE(&decoder->cells, total))
+    struct table *table = &decoder->tables[type];
+    *table = (struct table){fields, rows, 0, decoder->cells.count, decoder->varying.count};
+    if (!add_cells(decoder, fields + 1))
         return false;
-    decoder->cells.count = total;
-    uint64_t *cells = decoder->cells.items + first;
-    for (size_t column = 0; column < stride && !reader->failed; column++)
-        decode_column(reader, cells + column, rows, stride);
-
-    decoder->tables[type] = (struct table){fields, first, reader->next};
-    for (size_t row = 0; row < rows && !reader->failed; row++)
-        read_bytes(reader, cells[row * stride + fields]);
+    for (size_t place = 0; place <= fields; place++)
+        if (!decode_column(decoder, reader, table, place))
+            return false;
+    table->next_blob = reader->next;
+    skip_blobs(decoder, reader, table);
     return !reader->failed;
 }
 
 bool block_decoder_load(struct block_decoder *decoder, const struct block_header *header,
                         const void *frame)
 {
-    decoder->record_count = decoder->next_record = decoder->cells.count = 0;
+    decoder->record_count = decoder->next_record = decoder->cells.count = decoder->varying.count =
+        0;
     uint8_t *payload = bytes_reserve(&decoder->payload, header->payload_size);
     if (!payload || ZSTD_decompressDCtx(decoder->decompressor, payload, header->payload_size, frame,
                                         header->frame_size) != header->payload_size)
@@ -134,10 +188,12 @@ bool block_decoder_next(struct block_decoder *decoder, struct record *record)
         return false;
     uint8_t type = decoder->payload.data[decoder->next_record++];
     struct table *table = &decoder->tables[type];
-    const uint64_t *row = decoder->cells.items + table->next_cell;
+    uint64_t *row = decoder->cells.items + table->row;
+    const uint64_t *cells = decoder->cells.items + table->next_row++;
+    for (size_t i = table->first_varying, end = i + table->varying_count; i < end; i++)
+        row[decoder->varying.items[i].place] = cells[decoder->varying.items[i].first_cell];
     *record = (struct record){type, (uint32_t)table->field_count, row, table->next_blob,
                               row[table->field_count]};
-    table->next_cell += table->field_count + 1;
     table->next_blob += record->blob_size;
     return true;
 }

@@ -501,3 +501,12 @@ const struct record_schema *record_schema(uint32_t type);
 
 /* Copies the fields into a record struct of `size` bytes, zeroing those that the record lacks. */
 void record_read(const struct record *record, void *body, size_t size);
+
+/* The same without the copy, unless fields are missing. Then the result is `spare`. */
+static inline const void *record_view(const struct record *record, void *spare, size_t size)
+{
+    if (record->field_count * sizeof(uint64_t) >= size)
+        return record->fields;
+    record_read(record, spare, size);
+    return spare;
+}

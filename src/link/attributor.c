@@ -1,6 +1,7 @@
 #include "link/attributor.h"
 
 #include "base/hash.h"
+#include "base/memory.h"
 #include "link/backward.h"
 #include "link/python_operators.h"
 
@@ -51,7 +52,9 @@ static const struct source *source_of(struct attributor *attributor, const struc
 struct attribution attributor_get(struct attributor *attributor, const struct call *call)
 {
     const struct context *context = &call->context;
-    uint64_t key = hash_bytes(context, sizeof *context);
+    const void *parts[] = {context->native, context->python, context->range, context->plan,
+                           context->conclusion};
+    uint64_t key = hash_pointers(parts, COUNT_OF(parts));
     struct known_context *known = map_get_pointer(&attributor->by_context, key);
     if (!known || memcmp(&known->context, context, sizeof *context) != 0) {
         known = known ? known : pool_allocate(attributor->pool, sizeof *known);

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 enum {
+    FIRST_SLOTS = 1 << 6,
     RECENT_SLOTS = 1 << 16,
     MAX_WAITING = 1 << 19
 };
@@ -11,7 +12,8 @@ void launch_table_init(struct launch_table *table,
                        void (*retired)(void *context, const struct launch *launch), void *context)
 {
     *table = (struct launch_table){
-        .recent = memory_zeroed(RECENT_SLOTS * sizeof *table->recent),
+        .recent = memory_zeroed(FIRST_SLOTS * sizeof *table->recent),
+        .slots = FIRST_SLOTS,
         .retired = retired,
         .context = context,
     };
@@ -22,7 +24,7 @@ void launch_table_finish(struct launch_table *table)
     for (size_t i = 0; i < table->waiting.count; i++)
         table->retired(table->context,
                        &table->waiting.items[(table->oldest_waiting + i) % table->waiting.count]);
-    for (size_t slot = 0; slot < RECENT_SLOTS; slot++)
+    for (size_t slot = 0; slot < table->slots; slot++)
         if (table->recent[slot].call.call.correlation)
             table->retired(table->context, &table->recent[slot]);
     free(table->recent);
@@ -57,9 +59,33 @@ static bool may_get_records(const struct launch *launch)
     return call->submits && !launch->confirmed;
 }
 
+static struct launch *slot_of(const struct launch_table *table, uint64_t correlation)
+{
+    return &table->recent[correlation & (table->slots - 1)];
+}
+
+/* The table starts small, since a trace may have hundreds of processes with few calls. */
+static void grow(struct launch_table *table)
+{
+    struct launch *old = table->recent, *end = old + table->slots;
+    table->slots *= 4;
+    table->recent = memory_zeroed(table->slots * sizeof *table->recent);
+    for (const struct launch *launch = old; launch < end; launch++)
+        if (launch->call.call.correlation)
+            *slot_of(table, launch->call.call.correlation) = *launch;
+    free(old);
+}
+
 struct launch *launch_table_add(struct launch_table *table, const struct linked_call *call)
 {
-    struct launch *slot = &table->recent[call->call.correlation % RECENT_SLOTS];
+    while (table->slots < RECENT_SLOTS &&
+           slot_of(table, call->call.correlation)->call.call.correlation)
+        grow(table);
+    struct launch *slot = slot_of(table, call->call.correlation);
+    /* The table is larger than the nearest caches, and IDs mostly count up by one. */
+    const char *soon = (const char *)slot_of(table, call->call.correlation + 4);
+    for (size_t offset = 0; offset < sizeof *slot; offset += 64)
+        __builtin_prefetch(soon + offset, 1);
     if (may_get_records(slot))
         keep_waiting(table, slot);
     slot->call = *call;
@@ -69,7 +95,7 @@ struct launch *launch_table_add(struct launch_table *table, const struct linked_
 
 struct launch *launch_table_find(struct launch_table *table, uint64_t correlation)
 {
-    struct launch *slot = &table->recent[correlation % RECENT_SLOTS];
+    struct launch *slot = slot_of(table, correlation);
     if (correlation && slot->call.call.correlation == correlation)
         return slot;
     uint64_t place = map_get(&table->waiting_places, correlation);

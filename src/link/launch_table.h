@@ -14,6 +14,7 @@ struct launch {
 
 struct launch_table {
     struct launch *recent;
+    size_t slots;               /* a power of two */
     VEC(struct launch) waiting; /* a ring, once it is full */
     size_t oldest_waiting;
     struct map waiting_places; /* one more than the index */

@@ -14,6 +14,8 @@ enum {
     WINDOW_EDGE = 1 << 16
 };
 
+typedef VEC(const struct link_sink *) sink_list;
+
 struct linker {
     struct trace *trace;
     struct attributor attributor;
@@ -23,6 +25,7 @@ struct linker {
     const struct process *process;
     const struct link_sink *sinks;
     size_t sink_count;
+    sink_list hear_call, hear_gpu_op; /* those that take the two commonest events */
     struct launch_table launches;
     struct early_ops early_ops;
     struct graph_nodes nodes;
@@ -41,6 +44,15 @@ struct linker {
                 sink->event(sink->self, argument);                  \
     } while (0)
 
+#define NOTIFY_LISTED(linker, event, argument, visible)         \
+    do {                                                        \
+        bool shown = !(linker)->process->view.end || (visible); \
+        const sink_list listed = (linker)->hear_##event;        \
+        VEC_EACH(sink, &listed)                                 \
+            if (shown || (*sink)->ignores_view)                 \
+                (*sink)->event((*sink)->self, argument);        \
+    } while (0)
+
 static bool overlaps_view(const struct linker *linker, uint64_t start, uint64_t end)
 {
     return end > linker->process->view.start && start < linker->process->view.end;
@@ -54,8 +66,8 @@ static bool is_in_view(const struct linker *linker, uint64_t time)
 static void emit_op(void *self, const struct linked_op *op)
 {
     struct linker *linker = self;
-    NOTIFY(linker, gpu_op, op,
-           is_in_view(linker, op->launch ? op->launch->call.start : op->op->start));
+    NOTIFY_LISTED(linker, gpu_op, op,
+                  is_in_view(linker, op->launch ? op->launch->call.start : op->op->start));
 }
 
 struct linker *linker_create(struct trace *trace)
@@ -175,7 +187,7 @@ static void emit_event_call(struct linker *linker, struct linked_call *linked)
         (kind == CALL_EVENT_WAIT || kind == CALL_EVENT_QUERY || kind == CALL_EVENT_SYNC))
         linked->event_record = use.event->correlation;
     bool in_view = is_in_view(linker, linked->call.start);
-    NOTIFY(linker, call, linked, in_view);
+    NOTIFY_LISTED(linker, call, linked, in_view);
     NOTIFY(linker, event_use, &use, in_view);
 }
 
@@ -189,7 +201,7 @@ static void on_call(void *self, const struct call *call)
     if (call_names_event(call)) {
         emit_event_call(linker, &linked);
     } else {
-        NOTIFY(linker, call, &linked, is_in_view(linker, call->start));
+        NOTIFY_LISTED(linker, call, &linked, is_in_view(linker, call->start));
     }
     event_table_apply(&linker->events, &linked);
 
@@ -251,6 +263,12 @@ void linker_run(struct linker *linker, struct process *process, const struct lin
     linker->process = process;
     linker->sinks = sinks;
     linker->sink_count = sink_count;
+    for (size_t i = 0; i < sink_count; i++) {
+        if (sinks[i].call)
+            VEC_PUSH(&linker->hear_call, &sinks[i]);
+        if (sinks[i].gpu_op)
+            VEC_PUSH(&linker->hear_gpu_op, &sinks[i]);
+    }
     linker->first_correlation = 0;
     linker->nodes = (struct graph_nodes){0};
     launch_table_init(&linker->launches, on_retired, linker);
@@ -269,4 +287,6 @@ void linker_run(struct linker *linker, struct process *process, const struct lin
     event_table_finish(&linker->events);
     graph_nodes_finish(&linker->nodes);
     NOTIFY(linker, end_process, process, true);
+    VEC_FINISH(&linker->hear_call);
+    VEC_FINISH(&linker->hear_gpu_op);
 }

@@ -54,9 +54,10 @@ static uint64_t widen_for_call(struct reader *reader, uint64_t id)
     return wide;
 }
 
-static struct call call_of(const struct reader *reader, const struct call_record *body)
+static void fill_call(const struct reader *reader, const struct call_record *body,
+                      struct call *call)
 {
-    return (struct call){
+    *call = (struct call){
         .start = body->end - body->duration,
         .end = body->end,
         .thread = body->thread,
@@ -76,7 +77,8 @@ static struct call call_of(const struct reader *reader, const struct call_record
 
 static void send_call(struct reader *reader, const struct call_record *body, bool unfinished)
 {
-    struct call call = call_of(reader, body);
+    struct call call;
+    fill_call(reader, body, &call);
     call.correlation = widen_for_call(reader, body->correlation);
     call.unfinished = unfinished;
     if (reader->driver_logs.by_thread.count)
@@ -89,24 +91,24 @@ static void send_call(struct reader *reader, const struct call_record *body, boo
 
 static void send_gpu_op(struct reader *reader, const struct record *record)
 {
-    struct gpu_op_record body;
-    record_read(record, &body, sizeof body);
+    struct gpu_op_record spare;
+    const struct gpu_op_record *body = record_view(record, &spare, sizeof spare);
     struct gpu_op op = {
-        .start = body.start,
-        .duration = body.duration,
-        .kind = body.kind >= GPU_KERNEL && body.kind <= GPU_GRAPH ? (enum gpu_op_kind)body.kind
-                                                                  : GPU_KERNEL,
-        .name = dictionary_name(&reader->dictionary, body.name),
-        .correlation = widen(reader, body.correlation),
-        .device = (uint32_t)body.device,
-        .context = (uint32_t)body.context,
-        .stream = (uint32_t)body.stream,
-        .graph = (uint32_t)body.graph,
-        .node = body.node & ~NODE_ID_FLAG,
-        .bytes = body.bytes,
-        .grid = body.grid,
-        .block = body.block,
-        .registers = (uint32_t)body.registers,
+        .start = body->start,
+        .duration = body->duration,
+        .kind = body->kind >= GPU_KERNEL && body->kind <= GPU_GRAPH ? (enum gpu_op_kind)body->kind
+                                                                    : GPU_KERNEL,
+        .name = dictionary_name(&reader->dictionary, body->name),
+        .correlation = widen(reader, body->correlation),
+        .device = (uint32_t)body->device,
+        .context = (uint32_t)body->context,
+        .stream = (uint32_t)body->stream,
+        .graph = (uint32_t)body->graph,
+        .node = body->node & ~NODE_ID_FLAG,
+        .bytes = body->bytes,
+        .grid = body->grid,
+        .block = body->block,
+        .registers = (uint32_t)body->registers,
     };
     reader->sink->gpu_op(reader->sink->self, &op);
 }
@@ -190,16 +192,20 @@ static void take_bookkeeping(struct reader *reader, const struct record *record)
     }
 }
 
+static void take_call(struct reader *reader, const struct call_record *call)
+{
+    if (reader->long_calls.by_ring.count)
+        long_call_stacks_close(&reader->long_calls, call);
+    send_call(reader, call, false);
+}
+
 static void take(struct reader *reader, const struct record *record)
 {
     struct call_record call;
     struct forget_record forget;
     switch (record->type) {
     case RECORD_CALL:
-        record_read(record, &call, sizeof call);
-        if (reader->long_calls.by_ring.count)
-            long_call_stacks_close(&reader->long_calls, &call);
-        send_call(reader, &call, false);
+        take_call(reader, record_view(record, &call, sizeof call));
         break;
     case RECORD_OPEN_CALL:
         if (reader->process->end != END_CLEAN)
@@ -234,7 +240,8 @@ static void take_from_head(struct reader *reader, const struct record *record)
         return;
     struct first_failure_record failure;
     record_read(record, &failure, sizeof failure);
-    struct call call = call_of(reader, &failure.call);
+    struct call call;
+    fill_call(reader, &failure.call, &call);
     if (failure.segment < reader->process->first_segment && call.result)
         reader->sink->past_failure(reader->sink->self, &call);
 }

@@ -1,6 +1,7 @@
 #include "steps/boundaries.h"
 
 #include "base/hash.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "steps/pattern.h"
 
@@ -57,7 +58,7 @@ void boundaries_see_call(struct boundaries *boundaries, const struct linked_call
                               to->source ? NULL : call->context.native,
                               linked->graph};
         VEC_PUSH(&boundaries->launches,
-                 (struct pattern_launch){call->start, hash_bytes(site, sizeof site)});
+                 (struct pattern_launch){call->start, hash_pointers(site, COUNT_OF(site))});
     } else if (linked->graph && linked->graph == boundaries->stepping_graph &&
                boundaries->method == STEPS_OPTIMIZER) {
         end_step(boundaries, call->end);

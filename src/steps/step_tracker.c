@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "steps/summary.h"
 
@@ -34,6 +35,7 @@ struct step_tracker {
     /* These wait until their step is known and the GPU's records for it have had time to come. */
     VEC(struct pending_op) ops;
     VEC(struct pending_wait) waits;
+    VEC(struct keyed_index) gathered; /* the operations of the steps that are being closed */
     size_t events_since_settling;
     uint64_t horizon; /* the host time at which half of those had come */
 
@@ -59,6 +61,7 @@ void step_tracker_destroy(struct step_tracker *tracker)
     map_finish(&tracker->work);
     VEC_FINISH(&tracker->ops);
     VEC_FINISH(&tracker->waits);
+    VEC_FINISH(&tracker->gathered);
     free(tracker);
 }
 
@@ -75,11 +78,11 @@ static void sweep_busy(struct step_tracker *tracker, struct step *step, uint64_t
 }
 
 /* A step's time runs from the end of the last step's GPU work to the end of its own. */
-static void sweep(struct step_tracker *tracker, struct step *steps, struct pending_op *ops,
-                  size_t count)
+static void sweep(struct step_tracker *tracker, struct step *steps)
 {
     struct step *running = NULL;
-    for (struct pending_op *op = ops; op && op < ops + count; op++) {
+    VEC_EACH(entry, &tracker->gathered) {
+        struct pending_op *op = &tracker->ops.items[entry->index];
         struct step *step = &steps[op->step];
         sweep_busy(tracker, running ? running : step, op->start);
         /* A step without GPU times is given its host time, which must not count again as idle. */
@@ -109,8 +112,9 @@ static void sweep(struct step_tracker *tracker, struct step *steps, struct pendi
 /* The index of the step that holds `time`, or `count`. */
 static size_t step_at(const struct step *steps, size_t count, uint64_t time, size_t hint)
 {
-    if (hint < count && steps[hint].bounds.start <= time && time < steps[hint].bounds.end)
-        return hint;
+    for (size_t near = hint; near < count && near < hint + 2; near++)
+        if (steps[near].bounds.start <= time && time < steps[near].bounds.end)
+            return near;
     size_t low = 0, high = count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -122,30 +126,23 @@ static size_t step_at(const struct step *steps, size_t count, uint64_t time, siz
     return low < count && steps[low].bounds.start <= time ? low : count;
 }
 
-static int by_gpu_start(const void *left, const void *right)
-{
-    return COMPARE(((const struct pending_op *)left)->start,
-                   ((const struct pending_op *)right)->start);
-}
-
-/* Moves the operations of these steps to the front, in order, and returns how many they are. */
-static size_t gather_ops(struct step_tracker *tracker, const struct step *steps, size_t count)
+/* Lists the operations of these steps in the order in which they began. */
+static void gather_ops(struct step_tracker *tracker, const struct step *steps, size_t count)
 {
     struct pending_op *ops = tracker->ops.items;
-    size_t gathered = 0, step = 0;
-    bool sorted = true;
-    for (size_t i = 0; i < tracker->ops.count; i++) {
-        ops[i].step = step = step_at(steps, count, ops[i].launch_start, step);
-        if (step == count)
-            continue;
-        struct pending_op op = ops[i];
-        sorted = sorted && (!gathered || ops[gathered - 1].start <= op.start);
-        ops[i] = ops[gathered];
-        ops[gathered++] = op;
+    tracker->gathered.count = 0;
+    for (size_t i = 0; i < tracker->ops.count; i++)
+        if (ops[i].launch_start < steps[count - 1].bounds.end)
+            VEC_PUSH(&tracker->gathered, (struct keyed_index){ops[i].start, i});
+    order_by_key(tracker->gathered.items, tracker->gathered.count);
+    size_t kept = 0, step = 0;
+    VEC_EACH(entry, &tracker->gathered) {
+        struct pending_op *op = &ops[entry->index];
+        op->step = step = step_at(steps, count, op->launch_start, step);
+        if (step < count)
+            tracker->gathered.items[kept++] = *entry;
     }
-    if (!sorted)
-        vec_sort(ops, gathered, sizeof *ops, by_gpu_start);
-    return gathered;
+    tracker->gathered.count = kept;
 }
 
 static int by_host_start(const void *left, const void *right)
@@ -155,10 +152,11 @@ static int by_host_start(const void *left, const void *right)
 }
 
 static void add_lines(struct step_tracker *tracker, struct step *steps, size_t count,
-                      size_t first_steady, size_t op_count)
+                      size_t first_steady)
 {
     struct summary *summary = &tracker->summary;
-    for (const struct pending_op *op = tracker->ops.items; op_count--; op++) {
+    VEC_EACH(entry, &tracker->gathered) {
+        const struct pending_op *op = &tracker->ops.items[entry->index];
         if (op->step < first_steady || op->step >= count)
             continue;
         struct step *step = &steps[op->step];
@@ -206,8 +204,8 @@ static void close_steps(struct step_tracker *tracker, size_t count)
     memmove(boundaries->found.items, boundaries->found.items + count,
             boundaries->found.count * sizeof *boundaries->found.items);
 
-    size_t op_count = gather_ops(tracker, steps, count);
-    sweep(tracker, steps, tracker->ops.items, op_count);
+    gather_ops(tracker, steps, count);
+    sweep(tracker, steps);
     tracker->last_step_had_times = steps[count - 1].gpu_ops;
     size_t first = 0, end = count;
     if (tracker->summary.is_excerpt) {
@@ -219,7 +217,7 @@ static void close_steps(struct step_tracker *tracker, size_t count)
     }
     if (first < end)
         first += summary_take_warm_up(&tracker->summary, steps + first, end - first);
-    add_lines(tracker, steps, end, first, op_count);
+    add_lines(tracker, steps, end, first);
     for (size_t i = first; i < end; i++)
         summary_add_step(&tracker->summary, &steps[i]);
     discard_before(tracker, steps[count - 1].bounds.end);
@@ -285,9 +283,8 @@ static struct known_work *work_of(struct step_tracker *tracker, const struct lin
 {
     const struct gpu_op *op = linked->op;
     const struct attribution *to = &linked->attribution;
-    uint64_t key = hash_mix(hash_mix((uintptr_t)op->name + (op->graph != 0),
-                                     (uintptr_t)to->source << 16 ^ (uintptr_t)to->cudnn),
-                            (uintptr_t)to->operator_path);
+    const void *parts[] = {op->name, to->source, to->cudnn, to->operator_path};
+    uint64_t key = hash_pointers(parts, COUNT_OF(parts)) + (op->graph != 0);
     struct known_work *known = map_get_pointer(&tracker->work, key);
     if (!known) {
         known = pool_allocate(tracker->pool, sizeof *known);

@@ -1,6 +1,7 @@
 #include <criterion/criterion.h>
 
 #include "base/hash.h"
+#include "base/order.h"
 #include "base/pool.h"
 
 Test(map, agrees_with_an_array)
@@ -37,4 +38,22 @@ Test(pool, equal_contents_share_an_address)
     cr_assert_neq(pool_intern(&pool, "kernel", sizeof "kernel"), text);
     cr_assert_str_eq(pool_intern(&pool, "kernels", 6), "kernel");
     pool_finish(&pool);
+}
+
+Test(order, is_sorted_and_stable_for_any_spread_of_keys)
+{
+    enum {
+        COUNT = 3000
+    };
+    static struct keyed_index items[COUNT];
+    for (unsigned shift = 0; shift < 64; shift += 3) {
+        for (size_t i = 0; i < COUNT; i++)
+            items[i] = (struct keyed_index){~(hash_mix(0, i) >> shift), i};
+        order_by_key(items, COUNT);
+        for (size_t i = 1; i < COUNT; i++) {
+            cr_assert_eq(items[i].key, ~(hash_mix(0, items[i].index) >> shift));
+            cr_assert(items[i - 1].key < items[i].key ||
+                      (items[i - 1].key == items[i].key && items[i - 1].index < items[i].index));
+        }
+    }
 }

@@ -33,18 +33,24 @@ static void descend(unsigned path, size_t budget);
 
 /* However a path splits the budget among its frames, the stack pointer ends up the same, and the
  * unused space still holds the return addresses of earlier paths. */
-#define VARIABLE_FRAME(name, share)                                          \
-    __attribute__((noinline)) static void name(unsigned path, size_t budget) \
-    {                                                                        \
-        size_t taken = path > 3 ? budget / (share) / 16 * 16 : budget;       \
-        void *space = alloca(taken + 16);                                    \
-        __asm__ volatile("" : : "r"(space));                                 \
-        descend(path, budget - taken);                                       \
-        __asm__ volatile("");                                                \
-    }
+__attribute__((noinline)) static void take_half(unsigned path, size_t budget)
+{
+    size_t taken = path > 3 ? budget / 2 / 16 * 16 : budget;
+    void *space = alloca(taken + 16);
+    __asm__ volatile("" : : "r"(space));
+    descend(path, budget - taken);
+    __asm__ volatile("");
+}
 
-VARIABLE_FRAME(take_half, 2)
-VARIABLE_FRAME(take_fifth, 5)
+#pragma GCC diagnostic ignored "-Wvla"
+__attribute__((noinline)) static void take_fifth(unsigned path, size_t budget)
+{
+    size_t taken = path > 3 ? budget / 5 / 16 * 16 : budget;
+    char space[taken + 16];
+    __asm__ volatile("" : : "r"(space));
+    descend(path, budget - taken);
+    __asm__ volatile("" : : "r"(space));
+}
 
 __attribute__((noinline)) static void descend(unsigned path, size_t budget)
 {
@@ -75,7 +81,7 @@ static void check_call(void *unused, const struct call *call)
     checked++;
 }
 
-Test(native_stack, equals_backtrace_under_alloca_and_recursion)
+Test(native_stack, equals_backtrace_under_alloca_variable_arrays_and_recursion)
 {
     fixture_start();
     size_t learned_early = 0;

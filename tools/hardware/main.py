@@ -16,6 +16,7 @@ from .pack import pack
 from .probing import plan_check, probe_checks
 from .results import Outcome, Results
 from .scenarios import scenario_checks
+from .slowdown import slowdown_checks
 from .torch_jobs import torch_checks
 
 SURVEY_SECONDS = 30
@@ -52,7 +53,8 @@ def all_checks(kit: Kit, machine: Machine) -> list[Check]:
         probe_checks(kit, machine, major) + scenario_checks(kit, machine, major)
         for major in sorted(MAJORS, reverse=True)
     )
-    return [*newer, plan_check(kit, machine), *torch_checks(kit, machine), *older]
+    pytorch = slowdown_checks(kit, machine) + torch_checks(kit, machine)
+    return [*newer, plan_check(kit, machine), *pytorch, *older]
 
 
 def select(checks: list[Check], wanted: list[str], unwanted: list[str]) -> list[Check]:

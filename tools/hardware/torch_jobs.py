@@ -16,7 +16,7 @@ from .machine import Machine
 from .recording import SOME, Expected, judge, read_report, record
 
 SECONDS = 120
-NEED_ARGUMENTS = {"profile_models.py"}
+NEED_ARGUMENTS = {"loader.py", "profile_models.py"}
 
 
 @dataclass(frozen=True)
