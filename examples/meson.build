@@ -6,3 +6,5 @@ executable('heat',
       '-Xcompiler=-fPIC,-fno-exceptions,-fno-threadsafe-statics', '@INPUT@', '-o', '@OUTPUT@']),
   link_language: 'c',
   dependencies: sim_cudart_dep['13'])
+
+executable('slow_kernels', 'slow_kernels.c', dependencies: reader_dep)

@@ -15,11 +15,11 @@ command_deps = [
   format_dep,
   m_dep,
   threads_dep,
-  dependency('zlib'),
-  dependency('jansson'),
-  dependency('libdw'),
-  dependency('libelf'),
-  dependency('sqlite3'),
+  dependency('zlib', static: for_wheel),
+  dependency('jansson', static: for_wheel),
+  dependency('libdw', static: for_wheel),
+  dependency('libelf', static: for_wheel),
+  dependency('sqlite3', static: for_wheel),
   cc.find_library('iberty', static: true, has_headers: 'libiberty/demangle.h'),
 ]
 

@@ -8,11 +8,11 @@
         return 0;     \
     }
 
-#define NEW_HANDLE(name, ...)        \
-    int name(__VA_ARGS__)            \
-    {                                \
-        *handle = last_handle += 16; \
-        return 0;                    \
+#define NEW_HANDLE(name, ...)                              \
+    int name(__VA_ARGS__)                                  \
+    {                                                      \
+        *handle = atomic_fetch_add(&last_handle, 16) + 16; \
+        return 0;                                          \
     }
 
 static atomic_uintptr_t last_handle;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/suggestion.h"
 #include "output/terminal.h"
 
 enum {
@@ -43,9 +44,26 @@ int complain(const char *format, ...)
     return EXIT_UNUSABLE;
 }
 
+static int refuse_option(const struct command *command, const char *word,
+                         const struct option *options)
+{
+    const char *name = word + strspn(word, "-");
+    struct suggestion suggestion = {name, strcspn(name, "=")};
+    for (const struct option *option = options; option->name; option++)
+        suggestion_consider(&suggestion, option->name);
+    if (suggestion.best && !suggestion.distance && name[suggestion.length] && name == word + 2)
+        return complain("--%s takes no value", suggestion.best);
+    if (suggestion.best)
+        return complain("%s is not an option; did you mean --%s?", word, suggestion.best);
+    return complain("%s is not an option; see cutrail %s --help", word, command->name);
+}
+
 int next_option(const struct command *command, int count, char **arguments,
                 const char *short_options, const struct option *options)
 {
+    int word = optind;
+    while (word < count && (arguments[word][0] != '-' || !arguments[word][1]))
+        word++;
     int option = getopt_long(count, arguments, short_options, options, NULL);
     if (option == 'h') {
         fputs(command->help, stdout);
@@ -54,12 +72,18 @@ int next_option(const struct command *command, int count, char **arguments,
     if (option == ':')
         exit(complain("%s needs a value; see cutrail %s --help", arguments[optind - 1],
                       command->name));
-    if (option == '?' && !text_starts_with(arguments[optind - 1], "--"))
-        exit(complain("-%c is not an option; see cutrail %s --help", optopt, command->name));
+    /* getopt has not yet moved past a word such as -json. */
+    if (option == '?' && optind == word)
+        exit(refuse_option(command, arguments[optind], options));
     if (option == '?')
-        exit(complain("%s is not an option; see cutrail %s --help", arguments[optind - 1],
-                      command->name));
+        exit(refuse_option(command, arguments[optind - 1], options));
     return option;
+}
+
+const char *setting(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
 }
 
 size_t positive_argument(const char *option, const char *text)
@@ -92,4 +116,31 @@ struct trace *open_paths(const char *const *paths, size_t count, struct trace_se
     for (size_t i = 0; trace && i < trace->warnings.count; i++)
         complain("%s", trace->warnings.items[i]);
     return trace;
+}
+
+bool open_page(struct output_file *page, const char *path, bool json_is_wanted,
+               struct trace *const *inputs, size_t input_count)
+{
+    if (!path)
+        return true;
+    struct error error;
+    bool usable = (*path && !text_starts_with(path, "--")) ||
+                  fail(&error, "--html needs the name of a file to write");
+    if (json_is_wanted && text_equal(path, "-"))
+        usable = fail(&error, "--json and --html cannot both go to standard output");
+    for (size_t i = 0; usable && i < input_count; i++)
+        usable = output_spares_input(path, inputs[i], &error);
+    if (usable && output_file_open(page, path, &error))
+        return true;
+    complain("%s", error.message);
+    return false;
+}
+
+bool close_page(struct output_file *page)
+{
+    struct error error;
+    if (!page->stream || output_file_commit(page, &error))
+        return true;
+    complain("%s", error.message);
+    return false;
 }

@@ -3,6 +3,7 @@
 
 #include <getopt.h>
 
+#include "output/output_file.h"
 #include "output/report.h"
 
 enum {
@@ -17,7 +18,8 @@ struct command {
     int (*run)(int count, char **arguments);
 };
 
-extern const struct command run_command, report_command, diff_command, export_command;
+extern const struct command run_command, report_command, diff_command, export_command,
+    doctor_command;
 
 /* Prints one line on stderr, safe for a terminal, and returns EXIT_UNUSABLE. */
 int complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -27,10 +29,18 @@ int complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int next_option(const struct command *command, int count, char **arguments,
                 const char *short_options, const struct option *options);
 
+/* NULL if the variable is unset or empty. */
+const char *setting(const char *name);
+
 /* Exits with a message if `text` is not a whole number of 1 or more. */
 size_t positive_argument(const char *option, const char *text);
 
 /* NULL after complaining. */
 struct trace *open_paths(const char *const *paths, size_t count, struct trace_selection selection);
+
+/* The file of --html, if `path` is not NULL. Both return false after complaining. */
+bool open_page(struct output_file *page, const char *path, bool json_is_wanted,
+               struct trace *const *inputs, size_t input_count);
+bool close_page(struct output_file *page);
 
 struct text_style style_for_stdout(void);

@@ -9,6 +9,7 @@ struct request {
     struct text_style style;
     bool as_json, has_limit;
     double limit_percent;
+    const char *page_path;
     struct trace_selection selections[SIDE_COUNT];
 };
 
@@ -25,6 +26,7 @@ static struct request parse_options(int count, char **arguments)
 {
     enum {
         JSON = 256,
+        HTML,
         ALL,
         FAIL_OVER,
         BEFORE_RUN,
@@ -32,6 +34,7 @@ static struct request parse_options(int count, char **arguments)
     };
     static const struct option options[] = {
         {"json", no_argument, NULL, JSON},
+        {"html", required_argument, NULL, HTML},
         {"all", no_argument, NULL, ALL},
         {"fail-over", required_argument, NULL, FAIL_OVER},
         {"before-run", required_argument, NULL, BEFORE_RUN},
@@ -47,6 +50,8 @@ static struct request parse_options(int count, char **arguments)
         request.has_limit |= option == FAIL_OVER;
         if (option == FAIL_OVER)
             request.limit_percent = percent_argument(optarg);
+        else if (option == HTML)
+            request.page_path = optarg;
         else if (option == BEFORE_RUN)
             request.selections[BEFORE].run_number = positive_argument("--before-run", optarg);
         else if (option == AFTER_RUN)
@@ -71,6 +76,9 @@ static int gate(const struct request *request, const struct diff *diff)
 
 static int compare(const struct request *request, struct trace *traces[SIDE_COUNT])
 {
+    struct output_file page = {0};
+    if (!open_page(&page, request->page_path, request->as_json, traces, SIDE_COUNT))
+        return EXIT_UNUSABLE;
     struct analysis before, after;
     struct diff diff;
     analysis_init(&before, traces[BEFORE]);
@@ -78,10 +86,12 @@ static int compare(const struct request *request, struct trace *traces[SIDE_COUN
     diff_init(&diff, &before, &after);
     if (request->as_json)
         diff_write_json(&diff, stdout);
-    else
+    else if (page.stream != stdout)
         diff_write_text(&diff, stdout, request->style);
+    if (page.stream)
+        diff_write_page(&diff, page.stream);
     fflush(stdout);
-    int status = gate(request, &diff);
+    int status = close_page(&page) ? gate(request, &diff) : EXIT_UNUSABLE;
     diff_finish(&diff);
     analysis_finish(&before);
     analysis_finish(&after);
@@ -119,6 +129,7 @@ const struct command diff_command = {
     "Usage: cutrail diff BEFORE AFTER [OPTION...]\n\n"
     "Compares two recordings or torch.profiler traces by their steady steps.\n\n"
     "  --json               write everything as JSON\n"
+    "  --html FILE          also write a page, in one file\n"
     "  --all                show every change\n"
     "  --fail-over PERCENT  exit with status 1 if a step got slower by more than this\n"
     "  --before-run N       take this run, and not the newest, from BEFORE\n"

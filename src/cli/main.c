@@ -4,9 +4,11 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/preload.h"
+#include "cli/suggestion.h"
 
 static const struct command *const commands[] = {&run_command, &report_command, &diff_command,
-                                                 &export_command};
+                                                 &export_command, &doctor_command};
 
 static void print_usage(FILE *out)
 {
@@ -17,7 +19,8 @@ static void print_usage(FILE *out)
     fputs("\nExample:\n"
           "  cutrail run -- python train.py\n"
           "  cutrail report cutrail-*/\n\n"
-          "Each command has --help. cutrail --version prints the version.\n",
+          "Each command has --help. cutrail --version prints the version, and\n"
+          "cutrail --print-preload the path that a job script gives to LD_PRELOAD.\n",
           out);
 }
 
@@ -25,6 +28,29 @@ static void exit_for_lack_of_memory(void)
 {
     fputs("cutrail: out of memory\n", stderr);
     _Exit(EXIT_UNUSABLE);
+}
+
+static int print_preload(void)
+{
+    char recorder[PATH_MAX];
+    struct error error;
+    if (!preload_find(recorder, &error))
+        return complain("%s", error.message);
+    puts(recorder);
+    return EXIT_SUCCESS;
+}
+
+static int refuse(const char *name)
+{
+    static const char *const options[] = {"--help", "--version", "--print-preload"};
+    struct suggestion suggestion = {name, strlen(name)};
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        suggestion_consider(&suggestion, commands[i]->name);
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        suggestion_consider(&suggestion, options[i]);
+    return suggestion.best
+               ? complain("%s is not a command; did you mean %s?", name, suggestion.best)
+               : complain("%s is not a command; see cutrail --help", name);
 }
 
 static int dispatch(int count, char **arguments)
@@ -42,7 +68,7 @@ static int dispatch(int count, char **arguments)
     else if (text_equal(name, "--version"))
         puts("cutrail " CUTRAIL_VERSION);
     else
-        return complain("%s is not a command; see cutrail --help", name);
+        return text_equal(name, "--print-preload") ? print_preload() : refuse(name);
     return EXIT_SUCCESS;
 }
 

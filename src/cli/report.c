@@ -2,49 +2,97 @@
 #include "output/report.h"
 #include "cli/fail_on.h"
 #include "cli/selection.h"
+#include "output/page/report_page.h"
 
-static int report(int count, char **arguments)
+enum {
+    JSON = 256,
+    HTML,
+    ALL,
+    FAIL_ON,
+    FIRST_TABLE
+};
+
+static const struct option options[] = {
+    {"json", no_argument, NULL, JSON},
+    {"html", required_argument, NULL, HTML},
+    {"all", no_argument, NULL, ALL},
+    {"fail-on", required_argument, NULL, FAIL_ON},
+    {"findings", no_argument, NULL, FIRST_TABLE + TABLE_FINDINGS},
+    {"lines", no_argument, NULL, FIRST_TABLE + TABLE_LINES},
+    {"operators", no_argument, NULL, FIRST_TABLE + TABLE_OPERATORS},
+    {"kernels", no_argument, NULL, FIRST_TABLE + TABLE_KERNELS},
+    {"graphs", no_argument, NULL, FIRST_TABLE + TABLE_GRAPHS},
+    {"cudnn", no_argument, NULL, FIRST_TABLE + TABLE_CUDNN},
+    {"collectives", no_argument, NULL, FIRST_TABLE + TABLE_COLLECTIVES},
+    {"ranks", no_argument, NULL, FIRST_TABLE + TABLE_RANKS},
+    SELECTION_OPTIONS,
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+struct request {
+    struct text_style style;
+    struct selection selection;
+    bool as_json;
+    const char *page_path;
+    text_list fail_on;
+};
+
+static void parse_options(struct request *request, int count, char **arguments)
 {
-    enum {
-        JSON = 256,
-        ALL,
-        FAIL_ON
-    };
-    static const struct option options[] = {
-        {"json", no_argument, NULL, JSON},
-        {"all", no_argument, NULL, ALL},
-        {"fail-on", required_argument, NULL, FAIL_ON},
-        SELECTION_OPTIONS,
-        {"help", no_argument, NULL, 'h'},
-        {0},
-    };
-    struct text_style style = style_for_stdout();
-    struct selection selection = {0};
-    static text_list fail_on;
-    bool as_json = false;
+    request->style = style_for_stdout();
     for (int option;
          (option = next_option(&report_command, count, arguments, ":h", options)) != -1;) {
         if (option == JSON)
-            as_json = true;
+            request->as_json = true;
+        else if (option == HTML)
+            request->page_path = optarg;
         else if (option == ALL)
-            style.all_rows = true;
+            request->style.all_rows = true;
         else if (option == FAIL_ON)
-            fail_on_parse(&fail_on, optarg);
+            fail_on_parse(&request->fail_on, optarg);
+        else if (option >= FIRST_TABLE && option < FIRST_TABLE + TABLE_COUNT)
+            request->style.opened |= 1u << (option - FIRST_TABLE);
         else
-            selection_take(&selection, option, optarg);
+            selection_take(&request->selection, option, optarg);
     }
-    struct trace *trace = open_selection(&report_command, count, arguments, &selection);
-    if (!trace)
-        return EXIT_UNUSABLE;
+}
 
+/* `page` has no stream unless one was asked for. */
+static int write_report(const struct request *request, struct trace *trace, struct trace *again,
+                        struct output_file *page)
+{
     struct analysis analysis;
-    analysis_init(&analysis, trace);
-    if (as_json)
+    struct flame flame = {0};
+    analysis_init_watched(&analysis, trace,
+                          page->stream ? flame_sink(&flame) : (struct link_sink){0});
+    if (request->as_json)
         report_write_json(&analysis, stdout);
-    else
-        report_write_text(&analysis, stdout, style);
-    int status = fail_on_status(&fail_on, &analysis.findings);
+    else if (page->stream != stdout)
+        report_write_text(&analysis, stdout, request->style);
+    if (page->stream)
+        report_write_page(&analysis, &flame, again, page->stream);
+    int status =
+        close_page(page) ? fail_on_status(&request->fail_on, &analysis.findings) : EXIT_UNUSABLE;
+    flame_finish(&flame);
     analysis_finish(&analysis);
+    return status;
+}
+
+static int report(int count, char **arguments)
+{
+    static struct request request;
+    parse_options(&request, count, arguments);
+    struct trace *trace = open_selection(&report_command, count, arguments, &request.selection);
+    struct output_file page = {0};
+    int status = EXIT_UNUSABLE;
+    if (trace && open_page(&page, request.page_path, request.as_json, &trace, 1)) {
+        /* The page says so itself if there is no second copy. */
+        struct error unused;
+        struct trace *again = page.stream ? open_again(trace, count, arguments, &unused) : NULL;
+        status = write_report(&request, trace, again, &page);
+        trace_close(again);
+    }
     trace_close(trace);
     return status;
 }
@@ -56,9 +104,12 @@ const struct command report_command = {
     "Reports on a recording. The job may have ended, been killed or still be running.\n"
     "PATH may also be a torch.profiler trace, a folder of them, or - for standard input.\n\n"
     "  --json            write everything as JSON\n"
+    "  --html FILE       also write a page with timelines and a flame graph, in one file\n"
+    "  --findings, --lines, --operators, --kernels, --graphs, --cudnn, --collectives, --ranks\n"
+    "                    show only these, in full\n"
     "  --all             show every row, whole names and whole stacks\n"
     "  --fail-on ID,...  exit with status 1 if any of these findings is made\n" SELECTION_HELP "\n"
     "Example:\n"
-    "  cutrail report cutrail-*/\n",
+    "  cutrail report cutrail-*/ --html report.html\n",
     report,
 };

@@ -7,16 +7,14 @@
 
 #include "base/file.h"
 #include "base/hash.h"
-#include "base/memory.h"
 #include "base/text.h"
 #include "cli/child.h"
 #include "cli/cli.h"
+#include "cli/preload.h"
 #include "format/ring_file.h"
 #include "format/run_id.h"
 #include "output/report.h"
 #include "read/folder.h"
-
-#define RECORDER_FILE "libcutrail.so"
 
 enum {
     EXIT_CANNOT_EXECUTE = 126,
@@ -24,42 +22,6 @@ enum {
     /* Reading more would hold up the end of the job by seconds. */
     MAX_SUMMARISED_BYTES = 64 << 20,
 };
-
-static const char *setting(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
-/* Beside the command in a build tree, and in the library folder of an installation. */
-static bool find_recorder(char path[PATH_MAX])
-{
-    static const char *const places[] = {RECORDER_FILE, CUTRAIL_BIN_TO_LIB "/" RECORDER_FILE};
-    char folder[PATH_MAX], candidate[PATH_MAX];
-    if (!realpath("/proc/self/exe", folder))
-        return false;
-    folder[path_base(folder) - folder] = '\0';
-    for (size_t i = 0; i < COUNT_OF(places); i++)
-        if (path_join(candidate, sizeof candidate, folder, places[i]) && realpath(candidate, path))
-            return true;
-    return false;
-}
-
-/* Ours goes last, since some preloads, such as a sanitizer's, must come first. */
-static bool preload_recorder(struct pool *pool, struct error *error)
-{
-    char recorder[PATH_MAX];
-    if (!find_recorder(recorder))
-        return fail(error,
-                    "cannot find " RECORDER_FILE " beside the command or in its installation");
-    if (strpbrk(recorder, " :"))
-        return fail(error, "LD_PRELOAD cannot name %s, because of the space or colon in it",
-                    recorder);
-    const char *others = setting("LD_PRELOAD");
-    if (!others || !strstr(others, RECORDER_FILE))
-        setenv("LD_PRELOAD", others ? pool_printf(pool, "%s:%s", others, recorder) : recorder, 1);
-    return true;
-}
 
 static void start_run(void)
 {
@@ -145,8 +107,10 @@ static int run(int count, char **arguments)
 
     struct pool pool = {0};
     struct error error;
-    if (!preload_recorder(&pool, &error))
+    char recorder[PATH_MAX];
+    if (!preload_find(recorder, &error))
         return complain("%s", error.message);
+    preload_add(&pool, recorder);
     start_run();
     time_t start = time(NULL);
     int status = child_run(arguments + optind);

@@ -64,14 +64,24 @@ static bool can_be_read_twice(const char *path)
            (stat(path, &status) != 0 || S_ISDIR(status.st_mode) || S_ISREG(status.st_mode));
 }
 
-static bool narrow_to_steps(struct trace *trace, const char *const *paths, size_t count,
+struct trace *open_again(const struct trace *trace, int count, char **arguments,
+                         struct error *error)
+{
+    const char *const *paths = (const char *const *)arguments + optind;
+    for (int i = 0; i < count - optind; i++) {
+        if (!can_be_read_twice(paths[i])) {
+            fail(error, "--steps reads its input twice, so it needs a file and not a pipe");
+            return NULL;
+        }
+    }
+    struct trace_selection same = {trace->run.number, .show_progress = trace->show_progress};
+    return trace_open(paths, count - optind, same, error);
+}
+
+static bool narrow_to_steps(struct trace *trace, int count, char **arguments,
                             struct wanted_range steps, struct error *error)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!can_be_read_twice(paths[i]))
-            return fail(error, "--steps reads its input twice, so it needs a file and not a pipe");
-    struct trace *scout =
-        trace_open(paths, count, (struct trace_selection){trace->run.number}, error);
+    struct trace *scout = open_again(trace, count, arguments, error);
     bool narrowed = scout && view_select_steps(trace, scout, steps, error);
     trace_close(scout);
     return narrowed;
@@ -90,7 +100,7 @@ struct trace *open_selection(const struct command *command, int count, char **ar
     struct error error;
     if (trace && ((selection->by_time && !view_select_time(trace, selection->time, &error)) ||
                   (selection->by_steps &&
-                   !narrow_to_steps(trace, paths, count - optind, selection->steps, &error)))) {
+                   !narrow_to_steps(trace, count, arguments, selection->steps, &error)))) {
         complain("%s", error.message);
         trace_close(trace);
         return NULL;

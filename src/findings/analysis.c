@@ -55,7 +55,7 @@ static void end_tally(struct tally *tally)
 
 /* Findings are about the whole run even when the tables are not: in a few steps taken alone, a
  * graph may well seem never to be replayed. */
-void analysis_init(struct analysis *analysis, struct trace *trace)
+void analysis_init_watched(struct analysis *analysis, struct trace *trace, struct link_sink watcher)
 {
     *analysis = (struct analysis){trace, linker_create(trace)};
     struct totals whole;
@@ -72,9 +72,10 @@ void analysis_init(struct analysis *analysis, struct trace *trace)
         detectors[i].sink.ignores_view = true;
     }
     VEC_EACH(process, &trace->processes) {
-        struct link_sink sinks[2 * COUNT_OF(tallies) + 3 + FAMILY_COUNT], *next = sinks;
+        struct link_sink sinks[2 * COUNT_OF(tallies) + 4 + FAMILY_COUNT], *next = sinks;
         for (size_t i = 0; i < tally_count; i++)
             next = begin_tally(&tallies[i], next);
+        *next++ = watcher;
         *next++ = job_sink(&analysis->job);
         *next++ = job_traffic_sink(&analysis->job);
         *next = last_moments_sink(&analysis->last_moments);
@@ -100,6 +101,11 @@ void analysis_init(struct analysis *analysis, struct trace *trace)
     find_hangs(&analysis->last_moments, &analysis->totals, &analysis->findings);
     findings_rank(&analysis->findings);
     totals_finish(&whole);
+}
+
+void analysis_init(struct analysis *analysis, struct trace *trace)
+{
+    analysis_init_watched(analysis, trace, (struct link_sink){0});
 }
 
 void analysis_finish(struct analysis *analysis)

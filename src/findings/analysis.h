@@ -17,4 +17,7 @@ struct analysis {
 
 /* The trace must outlive it. */
 void analysis_init(struct analysis *analysis, struct trace *trace);
+/* The same, and `watcher` gets the events of that one pass too. */
+void analysis_init_watched(struct analysis *analysis, struct trace *trace,
+                           struct link_sink watcher);
 void analysis_finish(struct analysis *analysis);

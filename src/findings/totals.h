@@ -112,3 +112,9 @@ double graph_replayed_share(const struct graph_total *row);
 double cudnn_flops_per_second(const struct cudnn_problem_total *row);
 /* The process that did the most speaks for the job, and not the launcher that started it. */
 const struct process_total *totals_busiest_process(const struct totals *totals);
+
+/* Sources under it are shown relative to it. */
+static inline const char *totals_base_folder(const struct totals *totals)
+{
+    return totals->processes.items[0].process->working_directory;
+}

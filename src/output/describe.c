@@ -5,6 +5,8 @@
 #include "base/bytes.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "link/demangle.h"
+#include "link/ownership.h"
 
 static const char *take_text(struct pool *pool, struct bytes *built)
 {
@@ -60,4 +62,68 @@ const char *describe_kernel(struct pool *pool, const char *name)
         at += skipped ? skipped : 1;
     }
     return take_text(pool, &text);
+}
+
+/* Drops what says least: lambdas, parameter lists, and template arguments deeper than this. */
+static const char *prune_kernel(struct pool *pool, const char *name, size_t deepest)
+{
+    static const char call[] = "::operator()() const";
+    struct bytes text = {0};
+    size_t depth = 0, enclosed = 0;
+    for (const char *at = name; *at; at++) {
+        if (!enclosed && text_starts_with(at, call)) {
+            at += strlen(call) - 1;
+        } else if (enclosed || (depth && (*at == '(' || text_starts_with(at, "::{")))) {
+            at += !enclosed && *at == ':' ? 2 : 0;
+            enclosed += (*at == '(' || *at == '{') - (*at == ')' || *at == '}');
+        } else if (*at == '<') {
+            if (depth++ <= deepest)
+                bytes_printf(&text, "<%s", depth > deepest ? "..." : "");
+        } else {
+            depth -= *at == '>' && depth;
+            if (depth <= deepest && !text_starts_with(at, " >"))
+                bytes_append(&text, at, 1);
+        }
+    }
+    return take_text(pool, &text);
+}
+
+const char *describe_kernel_within(struct pool *pool, const char *name, size_t room)
+{
+    /* The first level holds the functor, which tells one elementwise kernel from another. */
+    enum {
+        MOST_LEVELS = 4,
+        FEWEST_LEVELS = 2
+    };
+    const char *whole = describe_kernel(pool, name), *text = whole;
+    for (size_t levels = MOST_LEVELS; strlen(text) > room && levels >= FEWEST_LEVELS; levels--)
+        text = prune_kernel(pool, whole, levels);
+    return text;
+}
+
+static const char *describe_native_frame(struct pool *pool, const struct native_frame *frame)
+{
+    const char *module = path_base(frame->module);
+    return *frame->symbol
+               ? pool_printf(pool, "%s (%s)", demangle_function_name(pool, frame->symbol), module)
+               : pool_printf(pool, "%s+0x%" PRIx64, module, frame->address);
+}
+
+text_list describe_stack(struct pool *pool, const struct context *context, const char *base,
+                         bool all)
+{
+    text_list texts = {0};
+    for (size_t i = 0; context->python && i < context->python->count; i++) {
+        const struct python_frame *frame = context->python->frames[i];
+        struct source place = {0, frame->file, frame->line};
+        if (all || python_owner(frame->file) == OWNER_USER)
+            VEC_PUSH(&texts, pool_printf(pool, "%s in %s", describe_source(pool, &place, base),
+                                         frame->function));
+    }
+    for (size_t i = 0; !context->python && context->native && i < context->native->count; i++) {
+        const struct native_frame *frame = context->native->frames[i];
+        if (all || (module_may_be_users(frame->module) && !text_equal(frame->symbol, "_start")))
+            VEC_PUSH(&texts, describe_native_frame(pool, frame));
+    }
+    return texts;
 }

@@ -73,7 +73,7 @@ static void put_change(struct json_writer *json, const struct diff *diff,
                                      : NULL);
     json_begin_array(json, "cudnn");
     VEC_EACH(engines, &change->engines)
-        put_engines(json, diff->runs[AFTER].analysis->totals.pool, engines);
+        put_engines(json, diff_pool(diff), engines);
     json_end_array(json);
     text_list causes = diff_causes(diff, change);
     json_put_texts(json, "causes", causes.items, causes.count);
@@ -83,7 +83,7 @@ static void put_change(struct json_writer *json, const struct diff *diff,
 
 void diff_write_json(const struct diff *diff, FILE *out)
 {
-    struct pool *pool = diff->runs[AFTER].analysis->totals.pool;
+    struct pool *pool = diff_pool(diff);
     struct json_writer *json = &(struct json_writer){out, 2};
     json_begin_object(json, NULL);
     json_put_number(json, "schema", SCHEMA);

@@ -2,13 +2,15 @@
 
 #include "base/utf8.h"
 
-static void write_quoted(FILE *out, const char *text)
+static void write_quoted(const struct json_writer *json, const char *text)
 {
+    FILE *out = json->out;
+    char tag = json->inside_html ? '<' : '"';
     putc_unlocked('"', out);
     while (*text) {
         const char *plain = text;
         size_t length;
-        while ((unsigned char)*text >= ' ' && *text != '"' && *text != '\\' &&
+        while ((unsigned char)*text >= ' ' && *text != '"' && *text != '\\' && *text != tag &&
                (length = utf8_length(text)))
             text += length;
         fwrite_unlocked(plain, 1, text - plain, out);
@@ -16,7 +18,7 @@ static void write_quoted(FILE *out, const char *text)
         if (special == '"' || special == '\\')
             fprintf(out, "\\%c", special);
         else if (special)
-            fprintf(out, "\\u%04x", special < ' ' ? special : 0xfffd);
+            fprintf(out, "\\u%04x", special < 0x80 ? special : 0xfffd);
         text += special != 0;
     }
     putc_unlocked('"', out);
@@ -39,7 +41,7 @@ static void begin_value(struct json_writer *json, const char *key)
         putc_unlocked(' ', json->out);
     json->has_items = true;
     if (key) {
-        write_quoted(json->out, key);
+        write_quoted(json, key);
         fputs_unlocked(": ", json->out);
     }
 }
@@ -86,7 +88,7 @@ void json_put_text(struct json_writer *json, const char *key, const char *text)
 {
     begin_value(json, key);
     if (text)
-        write_quoted(json->out, text);
+        write_quoted(json, text);
     else
         fputs_unlocked("null", json->out);
 }

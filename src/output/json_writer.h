@@ -6,10 +6,11 @@
 #include <stdint.h>
 #include <stdio.h>
 
-/* Zero it and set the first two. */
+/* Zero it and set the first two or three. */
 struct json_writer {
     FILE *out;
     unsigned line_depth; /* values nested no deeper than this begin a new line */
+    bool inside_html;    /* so no text may look like a tag */
     unsigned depth;
     bool has_items;
 };

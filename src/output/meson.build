@@ -2,12 +2,14 @@ output_sources = files(
   'describe.c',
   'diff_json.c',
   'diff_text.c',
+  'diff_wording.c',
   'json_findings.c',
   'json_last_moments.c',
   'json_ranks.c',
   'json_report.c',
   'json_writer.c',
   'output_file.c',
+  'overview.c',
   'steps_report.c',
   'terminal.c',
   'text_findings.c',
@@ -18,3 +20,4 @@ output_sources = files(
 )
 
 subdir('export')
+subdir('page')

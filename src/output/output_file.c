@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "read/recording.h"
 
 /* For the signal handler. No command has more than two files open. */
 static char *volatile temporaries[2];
@@ -59,6 +60,29 @@ static FILE *open_temporary(struct output_file *file)
     umask(mask);
     fchmod(fd, 0666 & ~mask);
     return fdopen(fd, "w");
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool is_input(const char *path, const struct trace *trace)
+{
+    struct stat output, input;
+    if (text_equal(path, "-") || stat(path, &output) != 0 || !S_ISREG(output.st_mode))
+        return false;
+    VEC_EACH(process, &trace->processes)
+        if (stat((*process)->path, &input) == 0 && is_same_file(&input, &output))
+            return true;
+    return recording_owns_file(path) ||
+           (fstat(STDIN_FILENO, &input) == 0 && is_same_file(&input, &output));
+}
+
+bool output_spares_input(const char *path, const struct trace *trace, struct error *error)
+{
+    return !is_input(path, trace) ||
+           fail(error, "will not overwrite %s, which holds the input", path);
 }
 
 bool output_file_open(struct output_file *file, const char *path, struct error *error)

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "base/error.h"
+#include "read/trace.h"
 
 struct output_file {
     FILE *stream;
@@ -11,6 +11,8 @@ struct output_file {
     char *temporary; /* NULL when writing straight to standard output, a pipe or a device */
 };
 
+/* False if writing there would replace a part of the trace, or of any recording. */
+bool output_spares_input(const char *path, const struct trace *trace, struct error *error);
 /* "-" is standard output. */
 bool output_file_open(struct output_file *file, const char *path, struct error *error);
 /* False if anything that was written so far has been lost. */

@@ -5,11 +5,27 @@
 
 #include "findings/analysis.h"
 
+enum text_table {
+    TABLE_FINDINGS,
+    TABLE_LINES,
+    TABLE_OPERATORS,
+    TABLE_KERNELS,
+    TABLE_GRAPHS,
+    TABLE_CUDNN,
+    TABLE_COLLECTIVES,
+    TABLE_RANKS,
+    TABLE_COUNT
+};
+
 struct text_style {
     unsigned width;
     bool colour;
     bool all_rows;
+    unsigned opened; /* a bit for each table to show in full; with any, nothing else is shown */
 };
+
+/* As its option spells it. */
+const char *text_table_name(enum text_table table);
 
 void report_write_text(const struct analysis *analysis, FILE *out, struct text_style style);
 /* The few lines that follow a job. */

@@ -23,7 +23,8 @@ static const char *place_text(const struct totals *totals, struct call_place pla
 static void append_excess(struct bytes *text, const struct totals *totals, const struct step *step)
 {
     const struct step_work *work = step->excess_work;
-    const char *name = describe_kernel(totals->pool, demangle(totals->pool, work->name));
+    const char *name = describe_kernel_within(totals->pool, demangle(totals->pool, work->name),
+                                              KERNEL_NAME_LENGTH);
     bytes_printf(text, "; %.*s ran %s over its usual time", KERNEL_NAME_LENGTH, name,
                  duration_text(step->excess_ns).text);
     if (work->attribution.source)
@@ -62,7 +63,7 @@ static const char *difference(const struct totals *totals, const struct step *st
     return interned;
 }
 
-static void write_overview(struct terminal *terminal, const struct steps *steps)
+static void add_times(struct overview *overview, const struct steps *steps)
 {
     static const char *const methods[] = {[STEPS_PATTERN] = "the pattern of launches",
                                           [STEPS_OPTIMIZER] = "the optimizer",
@@ -74,7 +75,7 @@ static void write_overview(struct terminal *terminal, const struct steps *steps)
     if (steps->warm_up_count)
         bytes_printf(&text, "; %s of warm-up took %s", count_text(steps->warm_up_count).text,
                      duration_text(steps->warm_up_ns).text);
-    terminal_field(terminal, "Steps", &text);
+    overview_add(overview, "Steps", &text);
 
     bytes_printf(&text, "median %s, p90 %s, p99 %s", duration_text(steps->p50_ns).text,
                  duration_text(steps->p90_ns).text, duration_text(steps->p99_ns).text);
@@ -87,31 +88,29 @@ static void write_overview(struct terminal *terminal, const struct steps *steps)
             separator = ", ";
         }
     }
-    terminal_field(terminal, "Step time", &text);
+    overview_add(overview, STEP_TIME_LABEL, &text);
 }
 
-void steps_write_text(struct terminal *terminal, const struct totals *totals,
-                      const struct steps *steps)
+void steps_add_overview(struct overview *overview, const struct totals *totals,
+                        const struct steps *steps)
 {
     if (!steps->steady_count)
         return;
-    terminal_end_line(terminal);
-    write_overview(terminal, steps);
+    add_times(overview, steps);
 
     struct bytes text = {0};
-    for (size_t i = 0; i < steps->idle.count && (terminal->style.all_rows || i < TOP_IDLE_LINES);
-         i++)
+    for (size_t i = 0; i < steps->idle.count && (overview->in_full || i < TOP_IDLE_LINES); i++)
         bytes_printf(&text, "%s%s for %s", i ? ", " : "per step, the GPU waits ",
                      duration_text(steps->idle.items[i].time_ns / steps->steady_count).text,
                      place_text(totals, steps->idle.items[i].place));
-    terminal_field(terminal, "Idle", &text);
+    overview_add(overview, "Idle", &text);
 
     VEC_EACH(step, &steps->slowest) {
         if (step->time_ns * 100 < steps->p50_ns * SLOW_PERCENT)
             break;
         bytes_printf(&text, "step %" PRIu64 " took %s: %s", step->bounds.number,
                      duration_text(step->time_ns).text, difference(totals, step, &steps->typical));
-        terminal_field(terminal, step == steps->slowest.items ? "Slowest" : "", &text);
+        overview_add(overview, step == steps->slowest.items ? "Slowest" : "", &text);
     }
 }
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "output/json_writer.h"
-#include "output/terminal.h"
+#include "output/overview.h"
 
-void steps_write_text(struct terminal *terminal, const struct totals *totals,
-                      const struct steps *steps);
+void steps_add_overview(struct overview *overview, const struct totals *totals,
+                        const struct steps *steps);
 void steps_write_json(struct json_writer *json, const struct totals *totals,
                       const struct steps *steps);

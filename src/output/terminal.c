@@ -75,14 +75,39 @@ void terminal_end_line(struct terminal *terminal)
 {
     putc('\n', terminal->out);
     terminal->column = 0;
+    terminal->line++;
+}
+
+void terminal_begin_section(struct terminal *terminal)
+{
+    if (terminal->line)
+        terminal_end_line(terminal);
+}
+
+size_t terminal_end_heading(struct terminal *terminal, enum text_table table, size_t rows)
+{
+    bool cut = terminal_is_brief(terminal) && rows > terminal->top_rows;
+    if (cut) {
+        terminal_printf(terminal, DIM, " (%zu of %s)", terminal->top_rows, count_text(rows).text);
+        terminal->abridged |= 1u << table;
+    }
+    terminal_end_line(terminal);
+    return cut ? terminal->top_rows : rows;
+}
+
+size_t terminal_room(const struct terminal *terminal)
+{
+    size_t width = terminal->style.width;
+    return terminal->style.all_rows              ? SIZE_MAX
+           : width > terminal->column + MIN_ROOM ? width - terminal->column
+                                                 : MIN_ROOM;
 }
 
 /* How many columns must go, or zero. */
 static size_t overflow(const struct terminal *terminal, const char *text)
 {
-    size_t width = terminal->style.width, columns = columns_in(text, strlen(text));
-    size_t room = width > terminal->column + MIN_ROOM ? width - terminal->column : MIN_ROOM;
-    return terminal->style.all_rows || columns <= room ? 0 : columns - room + strlen(ellipsis);
+    size_t room = terminal_room(terminal), columns = columns_in(text, strlen(text));
+    return columns <= room ? 0 : columns - room + strlen(ellipsis);
 }
 
 void terminal_line_cut_at_end(struct terminal *terminal, const char *text)
@@ -116,13 +141,4 @@ void terminal_line_wrapped(struct terminal *terminal, unsigned indent, const cha
         text += size + strspn(text + size, " ");
     }
     terminal_end_line(terminal);
-}
-
-void terminal_field(struct terminal *terminal, const char *label, struct bytes *text)
-{
-    if (text->size) {
-        terminal_printf(terminal, BOLD, "%-*s", FIELD_LABEL_WIDTH, label);
-        terminal_line_wrapped(terminal, FIELD_LABEL_WIDTH, (const char *)text->data);
-    }
-    bytes_finish(text);
 }

@@ -6,7 +6,6 @@
 #include "output/text_tables.h"
 
 enum {
-    TOP_ROWS = 8,
     NAME_ROOM = 44,
     NAME_INDENT = 12,
     SAME_COUNT_PERCENT = 5,
@@ -45,16 +44,6 @@ const char *text_ranks_summary(const struct job *job)
         all_recorded ? "" : " among the ranks on record");
 }
 
-/* Ends a table's heading, and returns how many rows to show. */
-static size_t end_heading(struct terminal *terminal, size_t rows)
-{
-    size_t shown = terminal->style.all_rows || rows <= TOP_ROWS ? rows : TOP_ROWS;
-    if (shown < rows)
-        terminal_printf(terminal, DIM, " (%zu of %s)", shown, count_text(rows).text);
-    terminal_end_line(terminal);
-    return shown;
-}
-
 /* On a narrow terminal the last column goes under the others. */
 static void begin_name_column(struct terminal *terminal)
 {
@@ -83,17 +72,15 @@ static void write_collective(struct terminal *terminal, const struct totals *tot
                                                               : "");
 }
 
-static void write_collectives(struct terminal *terminal, const struct analysis *analysis)
+void text_collectives_write(struct terminal *terminal, const struct analysis *analysis)
 {
     const struct traffic *traffic = &analysis->job.traffic;
-    if (!traffic->rows.count)
-        return;
-    terminal_end_line(terminal);
+    terminal_begin_section(terminal);
     terminal_printf(terminal, BOLD, "%10s %7s %9s %9s %8s %6s", "GPU time", "exposed", "launches",
                     "size", "bus GB/s", "best");
     begin_name_column(terminal);
     terminal_put(terminal, BOLD, "collective x ranks");
-    size_t shown = end_heading(terminal, traffic->rows.count);
+    size_t shown = terminal_end_heading(terminal, TABLE_COLLECTIVES, traffic->rows.count);
     for (size_t i = 0; i < shown; i++)
         write_collective(terminal, &analysis->totals, traffic->rows.items[i]);
 }
@@ -117,13 +104,13 @@ static bool belongs_in(const struct fold *fold, const struct process_total *row,
                    SAME_TIME_NS);
 }
 
-static fold_list fold_processes(const struct analysis *analysis)
+static fold_list fold_processes(const struct analysis *analysis, bool apart)
 {
     fold_list folds = {0};
     for (size_t i = 0; i < analysis->totals.processes.count; i++) {
         const struct process_total *row = &analysis->totals.processes.items[i];
         const struct participant *participant = analysis->job.participants.items[i];
-        size_t place = 0;
+        size_t place = apart ? folds.count : 0;
         while (place < folds.count && !belongs_in(&folds.items[place], row, participant))
             place++;
         if (place == folds.count)
@@ -156,15 +143,15 @@ static void write_fold(struct terminal *terminal, const struct totals *totals, s
     terminal_end_line(terminal);
 }
 
-static void write_processes(struct terminal *terminal, const struct analysis *analysis)
+void text_ranks_write(struct terminal *terminal, const struct analysis *analysis)
 {
-    if (analysis->totals.processes.count < 2)
-        return;
-    fold_list folds = fold_processes(analysis);
-    terminal_end_line(terminal);
+    fold_list folds = fold_processes(analysis, terminal->style.opened);
+    terminal_begin_section(terminal);
     terminal_printf(terminal, BOLD, "%10s %7s %11s  %s", "GPU time", "share", "operations",
-                    "processes that behave alike");
-    size_t shown = end_heading(terminal, folds.count);
+                    terminal->style.opened ? "process" : "processes that behave alike");
+    size_t shown = terminal_end_heading(terminal, TABLE_RANKS, folds.count);
+    if (folds.count < analysis->totals.processes.count)
+        terminal->abridged |= 1u << TABLE_RANKS;
     VEC_EACH(fold, &folds) {
         if (fold < folds.items + shown)
             write_fold(terminal, &analysis->totals, fold);
@@ -172,10 +159,4 @@ static void write_processes(struct terminal *terminal, const struct analysis *an
         map_finish(&fold->hosts);
     }
     VEC_FINISH(&folds);
-}
-
-void text_ranks_write(struct terminal *terminal, const struct analysis *analysis)
-{
-    write_collectives(terminal, analysis);
-    write_processes(terminal, analysis);
 }

@@ -3,6 +3,7 @@
 
 #include "output/terminal.h"
 
+void text_collectives_write(struct terminal *terminal, const struct analysis *analysis);
 void text_ranks_write(struct terminal *terminal, const struct analysis *analysis);
 /* "3 communicators with 120 collectives, all matched" */
 const char *text_ranks_summary(const struct job *job);

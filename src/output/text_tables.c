@@ -2,34 +2,26 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "findings/wording.h"
 #include "output/describe.h"
 
 enum {
-    TOP_ROWS = 8,
-    TOP_DETAILED_ROWS = 4,
-    TOP_PLANS = 2,
     NAME_COLUMN = 32
 };
 
 const char *text_source(const struct totals *totals, const struct source *source)
 {
-    return describe_source(totals->pool, source,
-                           totals->processes.items[0].process->working_directory);
+    return describe_source(totals->pool, source, totals_base_folder(totals));
 }
 
 /* Returns how many rows to show. */
-static size_t begin_table(struct terminal *terminal, const char *subject, size_t rows, size_t top)
+static size_t begin_table(struct terminal *terminal, enum text_table table, const char *subject,
+                          size_t rows)
 {
-    if (!rows)
-        return 0;
-    terminal_end_line(terminal);
+    terminal_begin_section(terminal);
     terminal_printf(terminal, BOLD, "%10s %7s %11s  %s", "GPU time", "share", "operations",
                     subject);
-    size_t shown = terminal->style.all_rows || rows <= top ? rows : top;
-    if (shown < rows)
-        terminal_printf(terminal, DIM, " (%zu of %s)", shown, count_text(rows).text);
-    terminal_end_line(terminal);
-    return shown;
+    return terminal_end_heading(terminal, table, rows);
 }
 
 static void begin_row(struct terminal *terminal, const struct totals *totals, struct work work)
@@ -65,24 +57,37 @@ static const char *operator_text(const struct terminal *terminal, struct pool *p
     return pool_printf(pool, "%s > ... > %s", path->names[0], path->name);
 }
 
-static void write_simple_tables(struct terminal *terminal, const struct totals *totals)
+void text_lines_write(struct terminal *terminal, const struct analysis *analysis)
 {
-    size_t shown = begin_table(terminal, "source line", totals->sources.count, TOP_ROWS);
+    const struct totals *totals = &analysis->totals;
+    size_t shown = begin_table(terminal, TABLE_LINES, "source line", totals->sources.count);
     for (size_t i = 0; i < shown; i++) {
         begin_row(terminal, totals, totals->sources.items[i].work);
         terminal_line_cut_at_start(terminal, text_source(totals, totals->sources.items[i].source));
     }
-    shown = begin_table(terminal, "operator", totals->operators.count, TOP_ROWS);
+}
+
+void text_operators_write(struct terminal *terminal, const struct analysis *analysis)
+{
+    const struct totals *totals = &analysis->totals;
+    size_t shown = begin_table(terminal, TABLE_OPERATORS, "operator", totals->operators.count);
     for (size_t i = 0; i < shown; i++) {
         begin_row(terminal, totals, totals->operators.items[i].work);
         terminal_line_cut_at_start(
             terminal, operator_text(terminal, totals->pool, totals->operators.items[i].path));
     }
-    shown = begin_table(terminal, "kernel, copy or fill", totals->kernels.count, TOP_ROWS);
+}
+
+void text_kernels_write(struct terminal *terminal, const struct analysis *analysis)
+{
+    const struct totals *totals = &analysis->totals;
+    size_t shown =
+        begin_table(terminal, TABLE_KERNELS, "kernel, copy or fill", totals->kernels.count);
     for (size_t i = 0; i < shown; i++) {
         begin_row(terminal, totals, totals->kernels.items[i].work);
         terminal_line_cut_at_end(terminal,
-                                 describe_kernel(totals->pool, totals->kernels.items[i].name));
+                                 describe_kernel_within(totals->pool, totals->kernels.items[i].name,
+                                                        terminal_room(terminal)));
     }
 }
 
@@ -101,8 +106,12 @@ static void write_graph(struct terminal *terminal, const struct totals *totals,
                                                 : "an unknown place";
     const char *verb = row->captures ? "captured" : row->instantiations ? "built" : "launched";
     begin_row(terminal, totals, row->work);
+    if (terminal_is_brief(terminal))
+        terminal_printf(terminal, PLAIN, "%s, ", say_count(totals->pool, row->replays, "replay"));
     terminal_printf(terminal, PLAIN, "%s at ", verb);
     terminal_line_cut_at_start(terminal, place);
+    if (terminal_is_brief(terminal))
+        return;
 
     struct bytes text = {0};
     append_count(&text, row->replays, "replay", "s");
@@ -160,16 +169,15 @@ static void write_problem(struct terminal *terminal, const struct totals *totals
                           const struct cudnn_problem_total *row)
 {
     struct pool *pool = totals->pool;
-    bool all = terminal->style.all_rows;
     begin_row(terminal, totals, row->work);
     terminal_line_cut_at_end(terminal, describe_cudnn_problem(pool, row->plans.items[0]->choice));
+    if (terminal_is_brief(terminal))
+        return;
 
     struct bytes text = {0};
-    for (size_t i = 0; i < row->sources.count && (all || !i); i++)
+    for (size_t i = 0; i < row->sources.count; i++)
         bytes_printf(&text, "%s%s", i ? ", " : "at ",
                      detail_source(terminal, totals, row->sources.items[i]));
-    if (row->sources.count > 1 && !all)
-        append_count(&text, row->sources.count - 1, "other line", "s");
     const char *geometry = row->plans.items[0]->choice->problem.geometry;
     if (*geometry)
         bytes_printf(&text, "%s%s", text.size ? ", " : "", geometry);
@@ -179,12 +187,9 @@ static void write_problem(struct terminal *terminal, const struct totals *totals
     if (text.size)
         detail_line(terminal, &text);
 
-    size_t in_use = 0;
     VEC_EACH(plan, &row->plans)
-        if ((*plan)->calls > (*plan)->trial_calls && (++in_use <= TOP_PLANS || all))
+        if ((*plan)->calls > (*plan)->trial_calls)
             write_plan(terminal, pool, *plan);
-    if (in_use > TOP_PLANS && !all)
-        append_count(&text, in_use - TOP_PLANS, "more plan", "s");
     if (row->trial_calls) {
         append_count(&text, row->trial_calls, "more call", "s");
         bytes_printf(&text, " and %s in what looks like autotuning",
@@ -194,13 +199,21 @@ static void write_problem(struct terminal *terminal, const struct totals *totals
         detail_line(terminal, &text);
 }
 
-void text_tables_write(struct terminal *terminal, const struct totals *totals)
+void text_graphs_write(struct terminal *terminal, const struct analysis *analysis)
 {
-    write_simple_tables(terminal, totals);
-    size_t shown = begin_table(terminal, "CUDA graph", totals->graphs.count, TOP_DETAILED_ROWS);
+    const struct totals *totals = &analysis->totals;
+    size_t shown = begin_table(terminal, TABLE_GRAPHS, "CUDA graph", totals->graphs.count);
     for (size_t i = 0; i < shown; i++)
         write_graph(terminal, totals, &totals->graphs.items[i]);
-    shown = begin_table(terminal, "cuDNN problem", totals->cudnn_problems.count, TOP_DETAILED_ROWS);
+    terminal->abridged |= 1u << TABLE_GRAPHS;
+}
+
+void text_cudnn_write(struct terminal *terminal, const struct analysis *analysis)
+{
+    const struct totals *totals = &analysis->totals;
+    size_t shown =
+        begin_table(terminal, TABLE_CUDNN, "cuDNN problem", totals->cudnn_problems.count);
     for (size_t i = 0; i < shown; i++)
         write_problem(terminal, totals, &totals->cudnn_problems.items[i]);
+    terminal->abridged |= 1u << TABLE_CUDNN;
 }

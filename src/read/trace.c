@@ -15,18 +15,19 @@ static bool add_path(struct trace *trace, struct kineto_reader *kineto, const ch
     struct stat status;
     if (text_equal(path, "-")) {
         kineto_add_file(kineto, path);
-    } else if (stat(path, &status) != 0) {
+        return true;
+    }
+    if (stat(path, &status) != 0)
         return fail(error, "%s: %s", path, strerror(errno));
-    } else if (S_ISDIR(status.st_mode)) {
-        if (recording_is_in(trace, path) || !kineto_folder_has_candidates(kineto, path))
-            return recording_add(trace, path, error);
-        kineto_add_folder(kineto, path);
-    } else if (S_ISREG(status.st_mode) && recording_owns_file(path)) {
+    if (S_ISREG(status.st_mode) && recording_owns_file(path))
         return fail(error, "%s: this is one file of a recording; give the recording's folder",
                     path);
-    } else {
+    if (!S_ISDIR(status.st_mode))
         kineto_add_file(kineto, path);
-    }
+    else if (recording_is_in(trace, path) || !kineto_folder_has_candidates(kineto, path))
+        return recording_add(trace, path, error);
+    else
+        kineto_add_folder(kineto, path);
     return true;
 }
 

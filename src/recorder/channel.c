@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "format/ring_file.h"
+#include "format/support.h"
 #include "recorder/identity.h"
 #include "recorder/notes.h"
 #include "recorder/settings.h"
@@ -16,8 +17,6 @@
 enum {
     MAX_WAIT = 50 * MILLISECOND,
     WAIT_STEP = 100 * MICROSECOND,
-    /* Data loaders need tmpfs too, and containers get only 64 MiB of it. */
-    TMPFS_LEFT_FOR_THE_JOB = 48 << 20,
 };
 
 static _Atomic(struct channel *) first_channel;

@@ -131,12 +131,34 @@ def manual(name):
     return (ROOT / "man" / name).read_text().replace("\\-", "-")
 
 
-def test_manual_has_every_option():
+def test_help_and_manual_have_every_option_of_the_code():
     commands = re.findall(r"^  (\w+) +[a-z]", cutrail("--help").stdout.split("Example")[0], re.M)
-    assert len(commands) >= 3
+    assert len(commands) == 5
     for command in commands:
-        options = set(re.findall(r"--[a-z][a-z-]+", cutrail(command, "--help").stdout))
-        assert {o for o in options - {"--nproc-per-node"} if o not in manual("cutrail.1")} == set()
+        (source,) = (ROOT / "src/cli").rglob(f"{command}.c")
+        code = source.read_text()
+        if "SELECTION_OPTIONS" in code:
+            code += (ROOT / "src/cli/selection.h").read_text()
+        options = set(re.findall(r'"([a-z-]+)", \w+_argument', code)) - {"help"}
+        text, example = cutrail(command, "--help").stdout.split("Example:")
+        assert f"cutrail {command}" in example
+        assert set(re.findall(r"--([a-z][a-z-]+)", text)) == options
+        section = re.split(r"\n\.S[SH]", manual("cutrail.1").split(f".SS cutrail {command}")[1])[0]
+        assert {option for option in options if f"--{option}" not in section} == set()
+
+
+def test_manual_has_every_variable_that_the_command_reads():
+    code = "".join(file.read_text() for file in (ROOT / "src").glob("[!r]*/**/*.c"))
+    code += "".join(file.read_text() for file in (ROOT / "src/read").rglob("*.c"))
+    names = set(re.findall(r'(?:getenv|setting)\("(\w+)"', code))
+    assert "NO_COLOR" in names
+    assert {
+        name for name in names if name not in manual("cutrail.1") + manual("cutrail-env.7")
+    } == set()
+
+
+def test_print_preload():
+    assert cutrail("--print-preload").stdout == f"{RECORDER}\n"
 
 
 def test_manual_has_every_setting():

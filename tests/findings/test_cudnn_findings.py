@@ -91,7 +91,7 @@ def test_trials_are_kept_apart(tmp_path):
     steady = recording.ledger[problem["trials"]["gpu_ops"] :]
     assert problem["gpu_ops"] == len(steady) == 48
     assert problem["time_ns"] == sum(op["duration_ns"] for op in steady)
-    text = " ".join(recording.text.split())
+    text = " ".join(recording.table("cudnn").split())
     assert "workspace 128 B, 24 calls" in text
     assert "4 more calls and" in text
     assert "engine 45" not in text

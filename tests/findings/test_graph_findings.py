@@ -54,7 +54,7 @@ def test_the_graph_table(tmp_path, level):
     assert (
         "30 replays (75.0% of its lines' launches), 3 nodes, 1 capture in global mode, "
         "1 instantiation, "
-    ) in " ".join(recording.text.split())
+    ) in " ".join(recording.table("graphs").split())
 
 
 def test_the_share_adds_up_over_processes(tmp_path):

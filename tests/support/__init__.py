@@ -84,6 +84,9 @@ class Recording:
     def text(self):
         return cutrail("report", self.trace).stdout
 
+    def table(self, name):
+        return cutrail("report", self.trace, f"--{name}").stdout
+
     @cached_property
     def export(self):
         """The Kineto export. Times stay text, since a float would round them."""

@@ -47,6 +47,18 @@ install_venv() {
     cp "$requirements" "$venv/installed.txt"
 }
 
+# install_conda NAME PACKAGE...: puts these packages of conda-forge in $cache/conda-NAME.
+install_conda() {
+    local folder=$cache/conda-$1
+    shift
+    [[ $(cat "$folder/installed.txt" 2>/dev/null) != "$*" ]] || return 0
+    command -v micromamba >/dev/null || die "installing $* needs micromamba"
+    say "about to install into $folder: $*"
+    rm -rf "$folder"
+    micromamba create --quiet --yes --prefix "$folder" --channel conda-forge "$@" >&2
+    echo "$*" >"$folder/installed.txt"
+}
+
 # configure_tree DIR [MESON_OPTION...]: sets DIR up, or gives it these options if it exists.
 configure_tree() {
     local dir=$root/$1 meson=$cache/venv-build/bin/meson log

@@ -10,7 +10,7 @@ def main() -> None:
     commands = json.loads(Path(sys.argv[1]).read_text())
     first = {command["file"]: command for command in reversed(commands)}
     for command in first.values():
-        command["command"] = re.sub(r" -f(no-)?ipa-\S+", "", command["command"])
+        command["command"] = re.sub(r" -(f(no-)?ipa|mstringop)-\S+", "", command["command"])
     json.dump(list(first.values()), sys.stdout)
 
 

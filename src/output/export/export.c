@@ -2,12 +2,10 @@
 
 #include <errno.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "link/demangle.h"
 #include "output/describe.h"
-#include "read/recording.h"
 
 void exporter_init(struct exporter *exporter, struct trace *trace)
 {
@@ -58,29 +56,10 @@ struct process *export_only_process(struct exporter *exporter, struct timeline *
     return NULL;
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
-static bool is_input(const struct exporter *exporter, const char *path)
-{
-    struct stat output, input;
-    if (text_equal(path, "-") || stat(path, &output) != 0 || !S_ISREG(output.st_mode))
-        return false;
-    VEC_EACH(process, &exporter->trace->processes)
-        if (stat((*process)->path, &input) == 0 && is_same_file(&input, &output))
-            return true;
-    return recording_owns_file(path) ||
-           (fstat(STDIN_FILENO, &input) == 0 && is_same_file(&input, &output));
-}
-
 bool export_open(const struct exporter *exporter, struct output_file *file, const char *path,
                  struct error *error)
 {
-    if (is_input(exporter, path))
-        return fail(error, "will not overwrite %s, which holds the input", path);
-    return output_file_open(file, path, error);
+    return output_spares_input(path, exporter->trace, error) && output_file_open(file, path, error);
 }
 
 bool export_close(struct output_file *file, bool written, struct error *error)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "format/support.h"
 #include "recorder/notes.h"
 
 enum python_state {
@@ -127,9 +128,10 @@ static bool adopt(void *scope)
     if (!layout || free_threaded) {
         set_state(PYTHON_UNUSABLE);
         warn(NOTE_PYTHON,
-             "no Python lines: this is %sPython %u.%u, and only CPython 3.10 to 3.14 with the GIL "
+             "no Python lines: this is %sPython %u.%u, and only CPython 3.%d to 3.%d with the GIL "
              "can be read",
-             free_threaded ? "free-threaded " : "", major, minor);
+             free_threaded ? "free-threaded " : "", major, minor, OLDEST_PYTHON_MINOR,
+             NEWEST_PYTHON_MINOR);
         return true;
     }
     python.layout = *layout;

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/memory.h"
+#include "format/support.h"
 
 /* The name is co_qualname where there is one, and co_name in 3.10. */
 static const struct python_layout layouts[] = {
@@ -55,6 +56,8 @@ static const struct python_layout layouts[] = {
               .version = 92},
      .string = {.ascii_size = 40, .compact_size = 56}},
 };
+
+_Static_assert(COUNT_OF(layouts) == NEWEST_PYTHON_MINOR - OLDEST_PYTHON_MINOR + 1, "one for each");
 
 const struct python_layout *python_layout_of(unsigned minor)
 {

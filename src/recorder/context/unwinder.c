@@ -2,16 +2,19 @@
 
 #include <dlfcn.h>
 #include <libunwind.h>
+#include <limits.h>
 #include <link.h>
 #include <pthread.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "recorder/epoch.h"
 #include "recorder/notes.h"
 
 #define TEXT_OF(token) #token
 #define EXPANDED_TEXT_OF(token) TEXT_OF(token)
 #define LIBUNWIND_FILE "libunwind-" EXPANDED_TEXT_OF(UNW_TARGET) ".so.8"
+#define BUNDLED_FILE "bundled/cutunwind-" EXPANDED_TEXT_OF(UNW_TARGET) ".so.8"
 
 #if defined(__x86_64__)
 enum {
@@ -167,11 +170,26 @@ static void find_interpreter(void)
             (struct address_range){(uintptr_t)function, (uintptr_t)function + symbol->st_size};
 }
 
+/* A wheel brings its own copy, under a name that no job asks the loader for. */
+static void *open_libunwind(void)
+{
+    /* The loader's own idea of our folder holds even for a relative preload after a chdir. */
+    void *library = dlopen("$ORIGIN/" BUNDLED_FILE, RTLD_NOW | RTLD_LOCAL);
+    Dl_info own;
+    char path[PATH_MAX];
+    /* Under another preload's dlopen, that is its folder and not ours. */
+    if (!library && dladdr(&walk, &own) && *own.dli_fname == '/' &&
+        snprintf(path, sizeof path, "%.*s" BUNDLED_FILE,
+                 (int)(path_base(own.dli_fname) - own.dli_fname), own.dli_fname) < PATH_MAX)
+        library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    return library ? library : dlopen(LIBUNWIND_FILE, RTLD_NOW | RTLD_LOCAL);
+}
+
 #define LOAD(name) (libunwind.name = dlsym(library, EXPANDED_TEXT_OF(UNW_OBJ(name))))
 
 void unwinder_start(void)
 {
-    void *library = dlopen(LIBUNWIND_FILE, RTLD_NOW | RTLD_LOCAL);
+    void *library = open_libunwind();
     if (!library || !LOAD(create_addr_space) || !LOAD(set_caching_policy) || !LOAD(flush_cache) ||
         !LOAD(init_remote) || !LOAD(step) || !LOAD(get_reg) || !LOAD(dwarf_search_unwind_table)) {
         warn(NOTE_NATIVE_STACKS, "operators will be unknown: cannot load libunwind (%s)",

@@ -5,13 +5,12 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "format/support.h"
 #include "recorder/context/modules.h"
 #include "recorder/environment.h"
 #include "recorder/settings.h"
 
 enum {
-    OLDEST_MAJOR = 12,
-    NEWEST_MAJOR = 13,
     /* CUPTI's versions count up by one until CUDA 13, and are 10,000 times the major from there. */
     OLDEST_VERSION = 18,
     VERSION_PER_MAJOR = 10000
@@ -56,12 +55,12 @@ static int newest_usable_major(const struct module_list *modules)
     const struct module *module = module_list_find_named(modules, "libcuda.");
     void *driver = module ? module_open(module) : NULL;
     if (!driver)
-        return NEWEST_MAJOR;
+        return NEWEST_CUDA_MAJOR;
     int (*get_version)(int *) = dlsym(driver, "cuDriverGetVersion");
     int version = 0;
-    bool known = get_version && get_version(&version) == 0 && version / 1000 < NEWEST_MAJOR;
+    bool known = get_version && get_version(&version) == 0 && version / 1000 < NEWEST_CUDA_MAJOR;
     dlclose(driver);
-    return known ? version / 1000 : NEWEST_MAJOR;
+    return known ? version / 1000 : NEWEST_CUDA_MAJOR;
 }
 
 /* The process's own copy comes first: two copies in one process are not known to work. */
@@ -79,8 +78,8 @@ static void *find_library(void)
         library = open_beside(runtime, major);
         library = library ? library : open_installed(major);
     }
-    for (int major = library ? 0 : newest_usable_major(&modules); !library && major >= OLDEST_MAJOR;
-         major--)
+    for (int major = library ? 0 : newest_usable_major(&modules);
+         !library && major >= OLDEST_CUDA_MAJOR; major--)
         library = open_installed(major);
     module_list_finish(&modules);
     dlerror();
@@ -107,10 +106,10 @@ bool cupti_library_load(struct error *error)
     cupti.GetVersion(&version);
     if (version < OLDEST_VERSION)
         return fail(error, "this CUPTI (API version %u) is older than CUDA %d", version,
-                    OLDEST_MAJOR);
-    if (version / VERSION_PER_MAJOR > NEWEST_MAJOR)
+                    OLDEST_CUDA_MAJOR);
+    if (version / VERSION_PER_MAJOR > NEWEST_CUDA_MAJOR)
         return fail(error, "this CUPTI (API version %u) is newer than CUDA %d; upgrade cutrail",
-                    version, NEWEST_MAJOR);
+                    version, NEWEST_CUDA_MAJOR);
     cupti.handle = library;
     return true;
 }

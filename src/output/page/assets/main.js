@@ -1,0 +1,76 @@
+// Lays the page out: what is wrong first, then the run, then where the time went.
+
+function addSection(title, content, detail) {
+  const heading = make("h2", title, detail && make("small", detail));
+  const section = make("section", heading, content);
+  const link = make("a", title);
+  section.id = title.toLowerCase().replaceAll(" ", "-");
+  link.href = `#${section.id}`;
+  document.querySelector("main").append(section);
+  document.querySelector("nav").append(link);
+}
+
+function findingCard(finding) {
+  const severity = text(finding.severity);
+  const code = (index) => make("code", text(index));
+  const cited = new Set(finding.evidence.map(([, source]) => source));
+  const sources = finding.sources.filter((source, place) => !place || !cited.has(source));
+  const evidence = finding.evidence.map(([line, source]) =>
+    make(
+      "li",
+      text(line),
+      source !== null && finding.sources.length > 1 && [", at ", code(source)],
+    ),
+  );
+  const stack = text(finding.stack);
+  return make(
+    `article.${severity}`,
+    make("h3", make(`b.${severity}`, severity), " ", code(finding.id)),
+    make("p", text(finding.message)),
+    sources.map((source) => make("p", "at ", code(source))),
+    evidence.length && make("ul", evidence),
+    stack?.includes("\n") && make("details", make("summary", "Stack"), make("pre", stack)),
+    finding.advice !== null && make("p.advice", text(finding.advice)),
+  );
+}
+
+function findingCards() {
+  const unlisted = data.findingCount - data.findings.length;
+  return [
+    ...data.findings.map(findingCard),
+    !data.findingCount && make("p", "No findings."),
+    unlisted && make("p.note", `${count(unlisted)} more are in the text and JSON reports.`),
+  ];
+}
+
+function addRun(title) {
+  addSection(title, definitions(data.facts.map((fact) => fact.map(text))));
+  if (data.charts.length) addSection("Step time", stepCharts(data.charts), text(data.process));
+}
+
+function addTables() {
+  for (const table of data.tables) if (table.count) addSection(table.title, sortableTable(table));
+}
+
+function layOutReport() {
+  addSection("Findings", findingCards());
+  if (data.lastMoments?.length)
+    addSection("Where it stood", make("pre", data.lastMoments.map(text).join("\n")));
+  addRun("Run");
+  addSection("Timeline", timelineViews(data.timelines), text(data.process));
+  if (data.flame.length) addSection("Flame graph", flameGraph(data.flame));
+  addTables();
+}
+
+function layOutDiff() {
+  addSection("Verdict", make(data.slower ? "article.error" : "article", text(data.verdict)));
+  addTables();
+  if (data.findingCount) addSection("New findings", findingCards());
+  addRun("Runs");
+}
+
+document.title = text(data.title);
+document.querySelector("h1").textContent = document.title;
+if (data.verdict === undefined) layOutReport();
+else layOutDiff();
+document.querySelector("main").append(make("p.note", `Written by cutrail ${text(data.version)}`));
