@@ -61,7 +61,7 @@ if for_wheel
     install: true,
     install_dir: recorder_folder)
   foreach page : ['cutrail.1', 'cutrail-trace.5', 'cutrail-env.7']
-    install_data('man' / page, install_dir: share_folder / 'man/man' + page[-1])
+    install_data('man' / page, install_dir: share_folder / ('man/man' + page[-1]))
   endforeach
 else
   public_include = include_directories('include')

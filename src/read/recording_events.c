@@ -15,6 +15,8 @@
 enum {
     /* Calls return out of order by far less than this. A longer step back is a new numbering. */
     REORDER_LIMIT = 1 << 24,
+    /* So is a return to the first few IDs by a call that began after a much higher one returned. */
+    FIRST_IDS = 64,
     MAX_THREAD_NAMES = 4096,
 };
 
@@ -28,7 +30,7 @@ struct reader {
     struct process *process;
     const struct event_sink *sink;
     struct dictionary dictionary;
-    uint64_t newest_correlation;
+    uint64_t newest_correlation, newest_end;
     struct map watermarks; /* by ring */
     VEC(struct ring_copy) rings;
     struct driver_logs driver_logs;
@@ -44,13 +46,16 @@ static uint64_t widen(const struct reader *reader, uint64_t id)
     return !id || !newest || (step < 0 && (uint64_t)-step >= newest) ? id : newest + step;
 }
 
-static uint64_t widen_for_call(struct reader *reader, uint64_t id)
+static uint64_t widen_for_call(struct reader *reader, uint64_t id, const struct call *call)
 {
     uint64_t wide = widen(reader, id);
-    if (wide && wide + REORDER_LIMIT < reader->newest_correlation)
+    bool restarts = id <= FIRST_IDS && call->start > reader->newest_end;
+    if (wide && wide + (restarts ? FIRST_IDS : REORDER_LIMIT) < reader->newest_correlation)
         wide += UINT64_C(1) << 32;
-    if (wide > reader->newest_correlation)
+    if (wide > reader->newest_correlation) {
         reader->newest_correlation = wide;
+        reader->newest_end = call->end;
+    }
     return wide;
 }
 
@@ -79,7 +84,7 @@ static void send_call(struct reader *reader, const struct call_record *body, boo
 {
     struct call call;
     fill_call(reader, body, &call);
-    call.correlation = widen_for_call(reader, body->correlation);
+    call.correlation = widen_for_call(reader, body->correlation, &call);
     call.unfinished = unfinished;
     if (reader->driver_logs.by_thread.count)
         call.driver_log = driver_logs_take(&reader->driver_logs, &reader->trace->pool, &call);

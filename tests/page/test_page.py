@@ -183,7 +183,7 @@ def test_ranks_side_by_side(show, tmp_path):
 
 
 def test_where_a_killed_job_stood(show, tmp_path):
-    job = record(tmp_path, scenario("sudden"), 9, 1000, "count", status=-9)
+    job = record(tmp_path, scenario("endings"), "killed", status=-9)
     assert "Last moments" in show(page_of(job.trace, tmp_path)).locator("pre").first.inner_text()
 
 

@@ -246,6 +246,19 @@ static void stepped_clock(void)
     }
 }
 
+/* As CUPTI does when it is subscribed to anew, by which time it holds no records. */
+static void restarted_ids(void)
+{
+    load_kernels();
+    launch(300);
+    OK(cudaDeviceSynchronize());
+    void *cupti = dlopen("libcupti.so.13", RTLD_LAZY);
+    OK(((int (*)(uint32_t))dlsym(cupti, "cuptiActivityFlushAll"))(0));
+    ((void (*)(void))dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "simgpu_restart_correlation"))();
+    for (int i = 0; i < 300; i++)
+        LAUNCH(beta, 0);
+}
+
 static void *allocate(void *unused)
 {
     void *memory;
@@ -292,6 +305,7 @@ int main(int argc, char **argv)
         {"stalled-at-exit", stalled_at_exit},
         {"small-tmpfs", small_tmpfs},
         {"stepped-clock", stepped_clock},
+        {"restarted-ids", restarted_ids},
         {"deleted-folder", deleted_folder},
         {"stalled-disk", stalled_disk},
         {"fork-in-lookup", fork_in_lookup},

@@ -22,7 +22,7 @@ from support import (
     run,
     scenario,
 )
-from support.ledger import assert_all_linked
+from support.ledger import assert_all_linked, assert_links_equal_ledger
 
 HARM, RIGGED = scenario("harm"), scenario("rigged")
 RIVAL = BUILD / "tests/scenarios/rival_preload.so"
@@ -146,6 +146,15 @@ def test_stepped_wall_clock_bends_no_link_and_no_step(tmp_path, seconds):
     assert 0 < ops["untimed"] + ops["before_launch"] < 300
     assert process["steps"]["count"] == 40
     assert process["steps"]["steady_ns"] < process["end_ns"] - process["start_ns"] < 60 * 10**9
+
+
+@pytest.mark.unsanitized
+def test_correlation_ids_restart(tmp_path):
+    recording = record(tmp_path, RIGGED, "restarted-ids")
+    assert len({entry["correlation"] for entry in recording.ledger}) < 400
+    assert len({op["args"]["correlation"] for op in recording.gpu_ops}) == 600
+    assert recording.report["gpu_ops"]["linked"] == 600
+    assert_links_equal_ledger(recording)
 
 
 def test_rings_that_a_kill_left_half_made_are_removed(tmp_path):
