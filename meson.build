@@ -21,7 +21,7 @@ m_dep = cc.find_library('m')
 
 # Headers only: nothing in the product links a CUDA library.
 cuda_root = get_option('toolkit')
-headers = run_command(python, files('tools/packaging/headers.py'), cuda_root, check: false)
+headers = run_command(python, files('tools/packaging/nvidia_headers.py'), cuda_root, check: false)
 if headers.returncode() != 0
   error(headers.stderr().strip())
 endif

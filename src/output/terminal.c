@@ -88,7 +88,11 @@ size_t terminal_end_heading(struct terminal *terminal, enum text_table table, si
 {
     bool cut = terminal_is_brief(terminal) && rows > terminal->top_rows;
     if (cut) {
-        terminal_printf(terminal, DIM, " (%zu of %s)", terminal->top_rows, count_text(rows).text);
+        char part[2 * sizeof(struct short_text)];
+        int length =
+            snprintf(part, sizeof part, " (%zu of %s)", terminal->top_rows, count_text(rows).text);
+        if (terminal->column + length <= terminal->style.width)
+            terminal_put(terminal, DIM, part);
         terminal->abridged |= 1u << table;
     }
     terminal_end_line(terminal);

@@ -32,6 +32,7 @@ def test_run_summarises_only_its_own_run(tmp_path):
     assert len(list((tmp_path / "a/b").iterdir())) == 1
 
 
+@pytest.mark.unsanitized
 def test_run_keeps_other_preloads_and_the_jobs_options():
     done = cutrail("run", "printenv", "-0", "LD_PRELOAD", LD_PRELOAD="libm.so.6")
     assert done.stdout == f"libm.so.6:{RECORDER}\0"

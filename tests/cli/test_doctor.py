@@ -95,3 +95,10 @@ def test_a_python_that_cannot_be_read(tmp_path, script, words):
     checks = doctor(tmp_path, SIMGPU, python=python)
     assert complaints(checks) == {"Python": "warning"}
     assert words in checks["Python"][1]
+
+
+def test_a_pytorch_that_cannot_start(tmp_path):
+    (tmp_path / "torch.py").write_text("raise ImportError('it was built for another CUDA')")
+    checks = doctor(tmp_path, SIMGPU, python=PYTHON, PYTHONPATH=tmp_path, PYTHONDONTWRITEBYTECODE=1)
+    assert complaints(checks) == {"PyTorch": "warning"}
+    assert "ImportError: it was built for another CUDA" in checks["PyTorch"][1]

@@ -70,7 +70,10 @@ def test_ranks_that_behave_alike_share_a_row(mesh):
 
 @pytest.mark.parametrize("width", [72, 100])
 def test_the_report_fits_the_terminal(mesh, width):
-    lines = cutrail("report", mesh.trace, COLUMNS=width).stdout.splitlines()
+    reports = (
+        cutrail("report", mesh.trace, *more, COLUMNS=width) for more in ([], ["--collectives"])
+    )
+    lines = [line for report in reports for line in report.stdout.splitlines()]
     assert any("reduce_scatter x2" in line for line in lines)
     assert [line for line in lines if len(line) > width] == []
 

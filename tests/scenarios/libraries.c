@@ -17,6 +17,7 @@ SITE static void multiply(void)
     OK(cublasCreate(&handle));
     OK(cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, 256, 256, 256, &one, a, 256, b, 256, &zero, c,
                    256));
+    OK(cublasDestroy(handle));
 }
 
 SITE static void convolve(void)
@@ -47,6 +48,9 @@ SITE static void convolve(void)
     OK(cudnnConvolutionBackwardFilter(handle, &one, x, a, y, c, convolution,
                                       CUDNN_CONVOLUTION_BWD_FILTER_ALGO_0, workspace, BUFFER_SIZE,
                                       &zero, w, b));
+    OK(cudnnDestroyTensorDescriptor(x) || cudnnDestroyTensorDescriptor(y));
+    OK(cudnnDestroyFilterDescriptor(w) || cudnnDestroyConvolutionDescriptor(convolution));
+    OK(cudnnDestroy(handle));
 }
 
 int main(void)

@@ -264,6 +264,7 @@ static void steady(void)
         if (step == STEPS)
             arrive();
     }
+    OK(ncclCommDestroy(world));
 }
 
 /* A large all-reduce beside a kernel on another stream, then one alone. */

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-import headers
 import mesonpy
+import nvidia_headers
 from mesonpy import build_sdist, build_wheel
 
 __all__ = [
@@ -18,7 +18,7 @@ Settings = dict[str, Any] | None
 
 def header_wheels(settings: Settings) -> list[str]:
     named = "-Dtoolkit=" in str(settings)
-    return [] if named or headers.find() else list(headers.WHEELS.values())
+    return [] if named or nvidia_headers.find() else list(nvidia_headers.WHEELS.values())
 
 
 def get_requires_for_build_sdist(config_settings: Settings = None) -> list[str]:

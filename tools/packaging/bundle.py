@@ -9,10 +9,10 @@ import shutil
 import sys
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
-from hardware.binaries import carry, locate, private_name
-from hardware.kit import Unusable
+from tools.hardware.binaries import carry, locate, private_name
+from tools.hardware.kit import Unusable
 
 if __name__ == "__main__":
     folder, soname = Path(sys.argv[1]).resolve(), f"libunwind-{platform.machine()}.so.8"

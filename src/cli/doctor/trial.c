@@ -16,18 +16,17 @@ enum {
 };
 
 static const char python_job[] =
-    "import importlib.util, sys, sysconfig\n"
+    "import sys, sysconfig\n"
     "print('python=%d.%d' % sys.version_info[:2])\n"
     "print('gil=%d' % (not sysconfig.get_config_var('Py_GIL_DISABLED')), flush=True)\n"
-    "if len(sys.argv) > 1 and importlib.util.find_spec('torch'):\n"
-    "    try:\n"
+    "if len(sys.argv) > 1:\n"
+    "    from importlib.metadata import distributions\n"
+    "    if list(distributions(name='torch')):\n"
     "        import torch\n"
     "        print('torch=' + torch.__version__, flush=True)\n"
     "        x = torch.ones(8, device='cuda', requires_grad=True)\n"
     "        (x * x).sum().backward()\n"
-    "        torch.cuda.synchronize()\n"
-    "    except Exception as error:\n"
-    "        sys.exit('failed=%s' % error)\n";
+    "        torch.cuda.synchronize()\n";
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
 {

@@ -15,8 +15,16 @@ static const char *told(struct examination *examination, const struct trial *tri
 
 static const char *why_it_stopped(struct examination *examination, const struct trial *trial)
 {
+    /* Its last line is most likely an exception's message. */
+    const char *output = trial->outcome.output, *end = output + strlen(output);
+    while (end > output && end[-1] == '\n')
+        end--;
+    const char *start = end;
+    while (start > output && start[-1] != '\n')
+        start--;
     return told(examination, trial, "failed")
-               ?: pool_printf(&examination->pool, "the trial job %s", trial->outcome.trouble);
+               ?: pool_printf(&examination->pool, "the trial job %s%s%.*s", trial->outcome.trouble,
+                              start < end ? ", after saying: " : "", (int)(end - start), start);
 }
 
 /* As cuDriverGetVersion counts; zero if there is no driver. */

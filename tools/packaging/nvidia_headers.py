@@ -1,6 +1,6 @@
 """Finds NVIDIA's headers, which the build needs and the product does not.
 
-Usage: headers.py [TOOLKIT]. It prints the folders to search, one to a line.
+Usage: nvidia_headers.py [TOOLKIT]. It prints the folders to search, one to a line.
 """
 
 import os
