@@ -8,11 +8,23 @@ import time
 from functools import partial
 from pathlib import Path
 
-from measuring import BUILD, PRELOAD, ROOT, Bench, added, column, show, whole_report
+from measuring import (
+    BUILD,
+    PRELOAD,
+    ROOT,
+    Bench,
+    Samples,
+    added,
+    column,
+    one_core,
+    show,
+    whole_report,
+)
 
 LOOP = BUILD / "benchmarks/launch_loop"
 BARE = f"CUDA_INJECTION64_PATH={BUILD / 'benchmarks/libbare_client.so'}"
 LAUNCHES = 1_000_000
+TURNS, STEPS_PER_TURN = 40, 10
 THREAD, PROCESS, WALL, PEAK = range(4)
 # Only these have nanosecond times. Whole microseconds would take fewer bytes.
 TIMED_TRACES = ["h100-owlv2-large", "h100-qwen-orphans", "b200-llm-eager"]
@@ -34,16 +46,50 @@ def bytes_per_operation(recording: Path) -> float:
     return size / int(whole_report(process)["gpu_ops"]["total"])
 
 
+def in_lockstep(bench: Bench, jobs: dict[str, list[object]]) -> Samples:
+    """Microseconds per step, and peak KiB. The jobs take turns of a few steps on one core, so that
+    a shared machine's slow spells fall on all alike."""
+
+    def turn(job: "subprocess.Popen[str]", steps: int) -> list[float]:
+        assert job.stdin
+        assert job.stdout
+        print(steps, file=job.stdin, flush=True)
+        return [float(word) for word in job.stdout.readline().split()]
+
+    samples: Samples = {name: [] for name in jobs}
+    for _ in range(bench.rounds):
+        running = {
+            name: subprocess.Popen(
+                [str(word) for word in (*one_core(), *bench.on_gpu, *words)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                text=True,
+            )
+            for name, words in jobs.items()
+        }
+        readings = [
+            {name: turn(job, STEPS_PER_TURN) for name, job in running.items()}
+            for _ in range(TURNS + 2)
+        ]
+        for name, job in running.items():
+            job.communicate()
+            (start, _), (end, peak) = readings[1][name], readings[-1][name]
+            samples[name].append([(end - start) * 1e6 / (TURNS * STEPS_PER_TURN), peak])
+    return samples
+
+
 def training(bench: Bench) -> None:
     for model in ("convnet", "transformer"):
         job = [sys.executable, ROOT / "benchmarks/training_step.py", model]
-        samples = bench.interleaved(
+        samples = in_lockstep(
+            bench,
             {
-                "alone": partial(bench.figures, *job, "none"),
-                "cutrail": partial(bench.figures, *recorded(bench.scratch / model), *job, "none"),
-                "torch.profiler": partial(bench.figures, *job, "plain"),
-                "torch.profiler with stacks": partial(bench.figures, *job, "stacks"),
-            }
+                "alone": [*job, "none"],
+                "cutrail": [*recorded(bench.scratch / model), *job, "none"],
+                "torch.profiler": [*job, "plain"],
+                "torch.profiler with stacks": [*job, "stacks"],
+            },
         )
         print(f"Training step of the {model}: CPU time of all threads")
         show("alone", column(samples, "alone"), "us")

@@ -1,4 +1,5 @@
-"""training_step.py MODEL PROFILER: prints the process's CPU microseconds per training step.
+"""training_step.py MODEL PROFILER: trains for as many steps as each line of input says, and then
+prints the process's CPU seconds and peak KiB so far.
 
 The models are small, so that the host is the limit. A profiler's time to stop is left out.
 """
@@ -14,7 +15,7 @@ import torch
 from torch import nn
 from torch.profiler import ProfilerActivity, profile
 
-WARM_UP_STEPS, STEPS = 30, 300
+WARM_UP_STEPS = 30
 
 
 def convnet() -> tuple[Any, Any]:
@@ -48,11 +49,10 @@ def main() -> None:
     train(WARM_UP_STEPS)
     with profiler:
         train(WARM_UP_STEPS)
-        start = time.process_time()
-        train(STEPS)
-        elapsed = time.process_time() - start
-        peak_kib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        print(elapsed / STEPS * 1e6, peak_kib, flush=True)
+        for steps in sys.stdin:
+            train(int(steps))
+            peak_kib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            print(time.process_time(), peak_kib, flush=True)
         if sys.argv[2] != "none":
             os._exit(0)
 
