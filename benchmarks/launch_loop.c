@@ -3,7 +3,6 @@
  * clock's; then the peak resident KiB. */
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/resource.h>
 #include <time.h>
 
 #include "scenario.h"
@@ -134,8 +133,6 @@ int main(int argc, char **argv)
     wall = time_on(CLOCK_MONOTONIC) - wall;
 
     double times = (double)(count * threads);
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
     printf("%f %f %f %ld\n", (double)thread_ns / times, (double)process / times,
-           (double)wall / times, usage.ru_maxrss);
+           (double)wall / times, peak_resident_kib());
 }

@@ -24,7 +24,7 @@ from measuring import (
 LOOP = BUILD / "benchmarks/launch_loop"
 BARE = f"CUDA_INJECTION64_PATH={BUILD / 'benchmarks/libbare_client.so'}"
 LAUNCHES = 1_000_000
-TURNS, STEPS_PER_TURN = 40, 10
+TURNS, STEPS_PER_TURN = 30, 10
 THREAD, PROCESS, WALL, PEAK = range(4)
 # Only these have nanosecond times. Whole microseconds would take fewer bytes.
 TIMED_TRACES = ["h100-owlv2-large", "h100-qwen-orphans", "b200-llm-eager"]
@@ -86,6 +86,7 @@ def training(bench: Bench) -> None:
             bench,
             {
                 "alone": [*job, "none"],
+                "a CUPTI client that discards all": [BARE, *job, "none"],
                 "cutrail": [*recorded(bench.scratch / model), *job, "none"],
                 "torch.profiler": [*job, "plain"],
                 "torch.profiler with stacks": [*job, "stacks"],

@@ -1,7 +1,6 @@
 /* endless CASE COUNT: captures a graph, makes a call that fails, and then does one thing COUNT
  * times. It prints its peak resident KiB after a third of them and at the end. */
 #include <cudnn.h>
-#include <sys/resource.h>
 
 #include "scenario.h"
 
@@ -99,9 +98,7 @@ static void new_plan(void)
 
 static void print_peak(void)
 {
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    printf("%ld\n", usage.ru_maxrss);
+    printf("%ld\n", peak_resident_kib());
 }
 
 int main(int argc, char **argv)

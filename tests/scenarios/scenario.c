@@ -51,3 +51,15 @@ int run_case(int argc, char **argv, const struct scenario_case *cases)
     OK(cudaDeviceSynchronize());
     return EXIT_SUCCESS;
 }
+
+long peak_resident_kib(void)
+{
+    char line[256];
+    long peak = 0;
+    FILE *status = fopen("/proc/self/status", "r");
+    while (status && fgets(line, sizeof line, status))
+        if (strncmp(line, "VmHWM:", strlen("VmHWM:")) == 0)
+            peak = strtol(line + strlen("VmHWM:"), NULL, 10);
+    OK(!peak || fclose(status));
+    return peak;
+}

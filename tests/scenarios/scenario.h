@@ -37,3 +37,6 @@ struct scenario_case {
 const struct scenario_case *find_case(int argc, char **argv, const struct scenario_case *cases);
 /* Loads the kernels, runs that case, and waits for the GPU. */
 int run_case(int argc, char **argv, const struct scenario_case *cases);
+
+/* Not getrusage's, which starts at the peak of the parent. */
+long peak_resident_kib(void);
