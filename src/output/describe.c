@@ -88,16 +88,30 @@ static const char *prune_kernel(struct pool *pool, const char *name, size_t deep
     return take_text(pool, &text);
 }
 
+/* PyTorch wraps an elementwise kernel's functor, which is the part that tells them apart. */
+static const char *unwrap_functor(struct pool *pool, const char *name)
+{
+    const char *wrapper = strstr(name, " gpu_kernel_impl"),
+               *open = wrapper ? strchr(wrapper, '<') : NULL;
+    size_t depth = 0;
+    for (const char *at = open; at && *at; at++) {
+        depth += (*at == '<') - (*at == '>');
+        if (!depth)
+            return pool_printf(pool, "%.*s %.*s%s", (int)(wrapper - name), name,
+                               (int)(at - open - 1 - (at[-1] == ' ')), open + 1, at + 1);
+    }
+    return name;
+}
+
 const char *describe_kernel_within(struct pool *pool, const char *name, size_t room)
 {
-    /* The first level holds the functor, which tells one elementwise kernel from another. */
     enum {
         MOST_LEVELS = 4,
         FEWEST_LEVELS = 2
     };
     const char *whole = describe_kernel(pool, name), *text = whole;
     for (size_t levels = MOST_LEVELS; strlen(text) > room && levels >= FEWEST_LEVELS; levels--)
-        text = prune_kernel(pool, whole, levels);
+        text = prune_kernel(pool, unwrap_functor(pool, whole), levels);
     return text;
 }
 

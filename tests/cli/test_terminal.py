@@ -66,6 +66,11 @@ def test_many_findings_still_fit(tmp_path):
     [
         (TEMPLATE, "vectorized_elementwise_kernel<8, launch_clamp_scalar, array<char*, 2ul>>"),
         (f"void k<f<g<{'long_name, ' * 20}int> >, 2>(int)", "k<f<g<...>>, 2>"),
+        (
+            "void elementwise_kernel<128, 4, gpu_kernel_impl_nocast<CUDAFunctor_add<Half> >"
+            "(TensorIteratorBase&, CUDAFunctor_add<Half> const&)::{lambda(int)#1}>(int)",
+            "elementwise_kernel<128, 4, CUDAFunctor_add<Half>>",
+        ),
         ("void k<f<g<int> > >(int)", "k<f<g<int> > >"),
         ("Memcpy HtoD (Pageable -> Device)", "Memcpy HtoD (Pageable -> Device)"),
     ],

@@ -177,7 +177,7 @@ def test_ranks_side_by_side(show, tmp_path):
     job = completed(tmp_path, "mesh_slow", 8, ODD_RANK=5)
     page = show(page_of(job.trace, tmp_path))
     assert column(page, "ranks", 1) == [f"rank {rank}" for rank in range(8)]
-    page.get_by_role("button", name="Kept others waiting").click()
+    page.get_by_role("button", name="Late to collectives").click()
     assert column(page, "ranks", 1)[0] == "rank 5"
     assert "all_reduce" in column(page, "collectives", 1)
 

@@ -154,7 +154,7 @@ static void put_ranks(struct page *page, const struct analysis *analysis)
     size_t count = analysis->totals.processes.count;
     size_t rows = page_begin_table(page, "Ranks",
                                    "text:Process," WORK_COLUMNS ",time:Median step,"
-                                   "parts:Mean step,time:Kept others waiting,text:Host,text:End",
+                                   "parts:Mean step,time:Late to collectives,text:Host,text:End",
                                    count > 1 ? count : 0);
     for (const struct process_total *row = analysis->totals.processes.items; rows--; row++)
         put_rank(page, row, map_get(&lateness, (uintptr_t)row->process));
