@@ -1,6 +1,7 @@
 """What the recorder costs a job."""
 
 import os
+import signal
 import statistics
 import subprocess
 import sys
@@ -53,8 +54,12 @@ def in_lockstep(bench: Bench, jobs: dict[str, list[object]]) -> Samples:
     def turn(job: "subprocess.Popen[str]", steps: int) -> list[float]:
         assert job.stdin
         assert job.stdout
+        job.send_signal(signal.SIGCONT)
         print(steps, file=job.stdin, flush=True)
-        return [float(word) for word in job.stdout.readline().split()]
+        figures = [float(word) for word in job.stdout.readline().split()]
+        # Otherwise its timers would go on firing through the others' turns.
+        job.send_signal(signal.SIGSTOP)
+        return figures
 
     samples: Samples = {name: [] for name in jobs}
     for _ in range(bench.rounds):
@@ -73,6 +78,7 @@ def in_lockstep(bench: Bench, jobs: dict[str, list[object]]) -> Samples:
             for _ in range(TURNS + 2)
         ]
         for name, job in running.items():
+            job.send_signal(signal.SIGCONT)
             job.communicate()
             (start, _), (end, peak) = readings[1][name], readings[-1][name]
             samples[name].append([(end - start) * 1e6 / (TURNS * STEPS_PER_TURN), peak])

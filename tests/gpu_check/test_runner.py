@@ -27,7 +27,9 @@ def test_every_scenario_passes(gpu_check, tmp_path, major, other):
     assert checked.done.stdout.startswith((checked.output / "results.txt").read_text())
     assert len(list(checked.output.iterdir())) == 3
     with tarfile.open(checked.output / "recordings.tar.gz") as archive:
-        archive.extractall(tmp_path / "back", filter="data")
+        # Debian 12's Python is older than the filters, and later ones warn without one.
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(tmp_path / "back")
     report = cutrail("report", tmp_path / f"back/scenario/cu{major}/fork/trace", "--json")
     assert json.loads(report.stdout)["gpu_ops"]["linked"] == 200
 
