@@ -142,3 +142,13 @@ def test_a_job_that_is_only_busy(tmp_path):
         dead = job.kill()
     assert {finding["severity"] for finding in dead.findings(ID)} <= {"note"}
     assert len(dead.report["last_moments"][0]["open_calls"]) <= 1
+
+
+def test_an_open_launch_has_its_id(tmp_path):
+    """Its GPU record can come before it returns, and would otherwise be unlinked after a kill."""
+    with running(tmp_path, "full-queue", **HANG) as job:
+        job.stuck()
+        calls = job.kill().calls
+    (stuck,) = (call["args"] for call in calls if call["args"].get("unfinished"))
+    returned = [call["args"].get("correlation", 0) for call in calls if call["args"] is not stuck]
+    assert stuck["correlation"] == max(returned) + 1

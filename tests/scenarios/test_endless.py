@@ -19,7 +19,7 @@ CAP = (64 if SOAKING else 4) * MEBIBYTE
 @pytest.mark.unsanitized
 @pytest.mark.parametrize(("case", "count"), COUNTS.items())
 def test_memory_is_flat_and_the_newest_window_is_whole(tmp_path, case, count):
-    cap = CAP if case == "launches" else CAP // 2
+    cap = CAP if case == "launches" else (8 if SOAKING else 2) * MEBIBYTE
     job = ("env", "-u", "SIMGPU_LEDGER", scenario("endless"), case, count)
     recording = record(tmp_path, *job, CUTRAIL_MAX_DISK=cap, timeout=3000)
     early, late = (int(word) * 1024 / MEBIBYTE for word in recording.job.stdout.split())

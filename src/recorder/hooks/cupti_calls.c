@@ -112,6 +112,8 @@ static void merge(struct thread *thread, struct open_call *call, const struct ca
                   const CUpti_CallbackData *data)
 {
     enum call_kind kind = kind_of(callback);
+    /* Its GPU record can come while it is still open, and must find it even after a kill. */
+    bool has_news = !call->record.correlation;
     call->record.correlation = data->correlationId;
     call->callbacks++;
     name_kernel(thread, call, callback, data);
@@ -119,10 +121,12 @@ static void merge(struct thread *thread, struct open_call *call, const struct ca
         call->record.kind = kind;
     if (!call->decoded && call->record.kind == kind && kind != CALL_OTHER) {
         decode(call, callback, data, false);
-        call_show(thread, call);
+        has_news = true;
     } else if (!call->function && callback->decodable && data->functionParams) {
         call->function = api_decode(&callback->variant, data->functionParams, false).function;
     }
+    if (has_news)
+        call_show(thread, call);
 }
 
 static void on_enter(struct thread *thread, CUpti_CallbackDomain domain,
