@@ -49,23 +49,28 @@ void captures_init(struct captures *captures, struct graph_sites *sites,
     *captures = (struct captures){.sites = sites, .ended = ended, .context = context};
 }
 
-static void close_capture(struct captures *captures, struct open_capture *open)
+static void conclude_capture(struct captures *captures, struct open_capture *open)
 {
     open->capture.streams = open->streams.count;
     captures->last_was_broken = open->capture.state == CAPTURE_INVALIDATED;
     captures->ended(captures->context, &open->capture);
-    VEC_EACH(slot, &captures->open)
-        if (*slot == open)
-            *slot = captures->open.items[--captures->open.count];
     map_finish(&open->streams);
     map_finish(&open->events);
     free(open);
 }
 
+static void close_capture(struct captures *captures, struct open_capture *open)
+{
+    VEC_EACH(slot, &captures->open)
+        if (*slot == open)
+            *slot = captures->open.items[--captures->open.count];
+    conclude_capture(captures, open);
+}
+
 void captures_finish(struct captures *captures)
 {
-    while (captures->open.count)
-        close_capture(captures, captures->open.items[0]);
+    VEC_EACH(open, &captures->open)
+        conclude_capture(captures, *open);
     VEC_FINISH(&captures->open);
     map_finish(&captures->graphs);
     map_finish(&captures->blocking_streams);
