@@ -235,12 +235,6 @@ static void put_problem(struct json_writer *json, const struct cudnn_problem *pr
     json_end_array(json);
 }
 
-static void put_estimate(struct json_writer *json, const char *key, double number)
-{
-    bool known = number > 0 && number < (double)INT64_MAX;
-    json_put_known(json, key, known, known ? (uint64_t)number : 0);
-}
-
 static void put_trials(struct json_writer *json, uint64_t calls, struct work work)
 {
     json_begin_object(json, "trials");
@@ -281,8 +275,8 @@ static void put_problem_total(struct json_writer *json, const struct totals *tot
     const struct cudnn_problem *problem = &row->plans.items[0]->choice->problem;
     json_begin_object(json, NULL);
     put_problem(json, problem);
-    put_estimate(json, "flops", problem->flops);
-    put_estimate(json, "flops_per_second", cudnn_flops_per_second(row));
+    json_put_estimate(json, "flops", problem->flops);
+    json_put_estimate(json, "flops_per_second", cudnn_flops_per_second(row));
     json_begin_array(json, "plans");
     VEC_EACH(plan, &row->plans)
         json_put_number(json, NULL, *plan - totals->cudnn.items);

@@ -157,3 +157,9 @@ void json_put_known(struct json_writer *json, const char *key, bool known, uint6
     else
         json_put_text(json, key, NULL);
 }
+
+void json_put_estimate(struct json_writer *json, const char *key, double number)
+{
+    bool known = number > 0 && number < (double)INT64_MAX;
+    json_put_known(json, key, known, known ? (uint64_t)number : 0);
+}

@@ -27,6 +27,8 @@ void json_put_texts(struct json_writer *json, const char *key, const char *const
 void json_put_number(struct json_writer *json, const char *key, uint64_t number);
 /* Null unless it is `known`. */
 void json_put_known(struct json_writer *json, const char *key, bool known, uint64_t number);
+/* As a whole number. Null unless it is positive and fits. */
+void json_put_estimate(struct json_writer *json, const char *key, double number);
 void json_put_signed(struct json_writer *json, const char *key, int64_t number);
 void json_put_bool(struct json_writer *json, const char *key, bool value);
 /* Exactly, with three decimals. */

@@ -24,9 +24,6 @@ struct text_style {
     unsigned opened; /* a bit for each table to show in full; with any, nothing else is shown */
 };
 
-/* As its option spells it. */
-const char *text_table_name(enum text_table table);
-
 void report_write_text(const struct analysis *analysis, FILE *out, struct text_style style);
 /* The few lines that follow a job. */
 void report_write_summary(const struct analysis *analysis, FILE *out);

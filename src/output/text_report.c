@@ -30,11 +30,6 @@ static const struct {
     [TABLE_RANKS] = {"ranks", text_ranks_write},
 };
 
-const char *text_table_name(enum text_table table)
-{
-    return tables[table].name;
-}
-
 static void write_overview(struct terminal *terminal, struct overview *overview)
 {
     if (overview->facts.count)

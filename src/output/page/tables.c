@@ -70,9 +70,7 @@ static void put_cudnn(struct page *page, const struct totals *totals)
                 VEC_PUSH(&plans, describe_cudnn_engine(totals->pool, (*plan)->choice));
         page_put_lines(page, NULL, plans.items, plans.count);
         VEC_FINISH(&plans);
-        double rate = cudnn_flops_per_second(row);
-        bool has_rate = rate > 0 && rate < (double)INT64_MAX;
-        json_put_known(json, NULL, has_rate, has_rate ? (uint64_t)rate : 0);
+        json_put_estimate(json, NULL, cudnn_flops_per_second(row));
         json_put_known(json, NULL, usual->plan->workspace_bytes >= 0, usual->plan->workspace_bytes);
         json_put_known(json, NULL, row->trial_calls, row->trial_work.time_ns);
         put_sources(page, totals, row->sources.items, row->sources.count);
