@@ -3,6 +3,7 @@
 #include <cupti.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     BUFFER_SIZE = 128 << 10
@@ -38,12 +39,23 @@ static void CUPTIAPI discard_buffer(CUcontext context, uint32_t stream, uint8_t 
     pthread_mutex_unlock(&lock);
 }
 
+static CUptiResult enable_launches(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain,
+                                   CUpti_CallbackId count)
+{
+    CUptiResult result = CUPTI_SUCCESS;
+    const char *name;
+    for (CUpti_CallbackId id = 1; id < count && !result; id++)
+        if (!cuptiGetCallbackName(domain, id, &name) && strstr(name, "Launch"))
+            result = cuptiEnableCallback(1, subscriber, domain, id);
+    return result;
+}
+
 int InitializeInjection(void)
 {
     CUpti_SubscriberHandle subscriber;
     if (cuptiSubscribe(&subscriber, ignore_call, NULL) ||
-        cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API) ||
-        cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API) ||
+        enable_launches(subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_SIZE) ||
+        enable_launches(subscriber, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_SIZE) ||
         cuptiActivityRegisterCallbacks(give_buffer, discard_buffer) ||
         cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
         abort();

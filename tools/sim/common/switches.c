@@ -3,6 +3,7 @@
 
 #include <fnmatch.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,7 +58,12 @@ static void read_environment(void)
 static const struct setting *get(enum sim_switch which)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, read_environment);
+    static atomic_bool ready;
+    /* Acquire and release: the settings are complete before the flag says so. */
+    if (!atomic_load_explicit(&ready, memory_order_acquire)) {
+        pthread_once(&once, read_environment);
+        atomic_store_explicit(&ready, true, memory_order_release);
+    }
     return &settings[which];
 }
 

@@ -7,15 +7,7 @@
 
 #define EXTERNAL_DEPTH_LIMIT 256
 
-/* What cuptiActivityEnable{Runtime,Driver}Api said about one call, over and above its kind. */
-enum api_choice {
-    FOLLOWS_KIND,
-    ALWAYS,
-    NEVER,
-};
-
 static atomic_bool enabled[CUPTI_ACTIVITY_KIND_COUNT];
-static _Atomic enum api_choice api_choices[SIM_RUNTIME + 1][CALLBACK_ID_LIMIT];
 static _Atomic CUpti_ActivityThreadIdType thread_id_type;
 
 static _Thread_local struct {
@@ -33,13 +25,9 @@ static CUpti_ActivityKind kind_of_domain(enum sim_domain domain)
 
 static bool wants_record(const struct sim_call *call)
 {
-    const struct sim_api *api = call->api;
-    if (call->internal)
-        return enabled[CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API];
-    if (!is_api_callback((CUpti_CallbackDomain)api->domain, api->callback_id))
-        return false;
-    enum api_choice choice = api_choices[api->domain][api->callback_id];
-    return choice == FOLLOWS_KIND ? enabled[kind_of_domain(api->domain)] : choice == ALWAYS;
+    return call->internal ? enabled[CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API]
+                          : has_interest((CUpti_CallbackDomain)call->api->domain,
+                                         call->api->callback_id, WANTS_RECORD);
 }
 
 static void add_external_records(uint32_t correlation)
@@ -54,11 +42,9 @@ static void add_external_records(uint32_t correlation)
 /* A nested driver call has no record of its own. */
 void activity_enter(struct sim_call *call)
 {
-    if (call->outermost != call)
+    if (call->outermost != call || !wants_record(call) || simgpu_is_forked())
         return;
-    call_is_recorded = wants_record(call) && !simgpu_is_forked();
-    if (!call_is_recorded)
-        return;
+    call->recorded = call_is_recorded = true;
     if (enabled[CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION])
         add_external_records(call->correlation);
     call->start = clock_host_time();
@@ -66,7 +52,7 @@ void activity_enter(struct sim_call *call)
 
 void activity_exit(struct sim_call *call)
 {
-    if (call->outermost != call || !call_is_recorded)
+    if (!call->recorded)
         return;
     call_is_recorded = false;
     bool system_id = thread_id_type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM;
@@ -131,8 +117,10 @@ static void set_kind(CUpti_ActivityKind kind, bool enable)
 {
     enabled[kind] = enable;
     for (enum sim_domain domain = SIM_DRIVER; domain <= SIM_RUNTIME; domain++)
-        for (int id = 0; kind == kind_of_domain(domain) && id < CALLBACK_ID_LIMIT; id++)
-            api_choices[domain][id] = FOLLOWS_KIND;
+        for (CUpti_CallbackId id = 0;
+             kind == kind_of_domain(domain) && is_api_callback((CUpti_CallbackDomain)domain, id);
+             id++)
+            set_interest((CUpti_CallbackDomain)domain, id, WANTS_RECORD, enable);
 }
 
 void activity_reset(void)
@@ -167,12 +155,13 @@ CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
     return CUPTI_SUCCESS;
 }
 
+/* It holds until the call's whole kind is next switched. */
 static CUptiResult choose_api(enum sim_domain domain, CUpti_CallbackId id, bool enable)
 {
     TRY(profiler_start());
     if (!is_api_callback((CUpti_CallbackDomain)domain, id))
         return CUPTI_ERROR_INVALID_PARAMETER;
-    api_choices[domain][id] = enable ? ALWAYS : NEVER;
+    set_interest((CUpti_CallbackDomain)domain, id, WANTS_RECORD, enable);
     return CUPTI_SUCCESS;
 }
 

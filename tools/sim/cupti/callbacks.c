@@ -15,7 +15,6 @@ static struct CUpti_Subscriber_st {
     atomic_bool taken;
     void *_Atomic data;
     _Atomic CUpti_CallbackFunc function;
-    atomic_bool enabled[CUPTI_CB_DOMAIN_SIZE][CALLBACK_ID_LIMIT];
 } only;
 
 static _Thread_local int resource_depth;
@@ -50,7 +49,7 @@ bool is_api_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id)
 static bool deliver(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
     CUpti_CallbackFunc function = only.function;
-    if (!function || !only.enabled[domain][id])
+    if (!function || !has_interest(domain, id, WANTS_CALLBACK))
         return false;
     function(only.data, domain, id, data);
     return true;
@@ -68,7 +67,7 @@ static const char *public_name(const char *name, CUpti_CallbackId id)
 static bool deliver_api(struct sim_call *call, CUpti_ApiCallbackSite site)
 {
     CUpti_CallbackDomain domain = (CUpti_CallbackDomain)call->api->domain;
-    if (!only.enabled[domain][call->api->callback_id])
+    if (!has_interest(domain, call->api->callback_id, WANTS_CALLBACK))
         return false;
     struct sim_identity identity;
     CUcontext context = simgpu_current_context(&identity);
@@ -118,7 +117,7 @@ void callbacks_fatal_error(void)
 static void enable_domain(bool enable, CUpti_CallbackDomain domain)
 {
     for (CUpti_CallbackId id = 0; id < id_count(domain); id++)
-        only.enabled[domain][id] = enable;
+        set_interest(domain, id, WANTS_CALLBACK, enable);
 }
 
 static void enable_all_domains(bool enable)
@@ -177,7 +176,7 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscrib
     TRY(check_subscriber(subscriber));
     if (cbid >= id_count(domain))
         return CUPTI_ERROR_INVALID_PARAMETER;
-    only.enabled[domain][cbid] = enable;
+    set_interest(domain, cbid, WANTS_CALLBACK, enable);
     return CUPTI_SUCCESS;
 }
 
@@ -187,7 +186,7 @@ CUptiResult cuptiGetCallbackState(uint32_t *enable, CUpti_SubscriberHandle subsc
     TRY(check_subscriber(subscriber));
     if (!enable || cbid >= id_count(domain))
         return CUPTI_ERROR_INVALID_PARAMETER;
-    *enable = only.enabled[domain][cbid];
+    *enable = has_interest(domain, cbid, WANTS_CALLBACK);
     return CUPTI_SUCCESS;
 }
 

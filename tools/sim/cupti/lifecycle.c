@@ -8,6 +8,16 @@ extern const struct sim_name cupti_results[];
 
 static atomic_bool failed;
 
+atomic_uchar interests[CUPTI_CB_DOMAIN_SIZE][CALLBACK_ID_LIMIT];
+
+void set_interest(CUpti_CallbackDomain domain, CUpti_CallbackId id, enum interest interest, bool on)
+{
+    if (on)
+        interests[domain][id] |= interest;
+    else
+        interests[domain][id] &= ~interest;
+}
+
 static void enter_call(struct sim_call *call)
 {
     callbacks_enter(call);
@@ -22,7 +32,8 @@ static void exit_call(struct sim_call *call)
 
 CUptiResult profiler_start(void)
 {
-    static const struct sim_tracer tracer = {enter_call, exit_call, callbacks_resource,
+    static const struct sim_tracer tracer = {interests,          enter_call,
+                                             exit_call,          callbacks_resource,
                                              activity_submitted, activity_completed};
     if (simgpu_is_forked())
         sim_fail("CUPTI was called in a forked child, where the real one can hang");

@@ -10,9 +10,6 @@
 #include "sim_switches.h"
 #include "sim_tracing.h"
 
-/* More than either API domain has. */
-#define CALLBACK_ID_LIMIT 1024
-
 /* Returns from the calling function if `call` fails. */
 #define TRY(call)                      \
     do {                               \
@@ -22,6 +19,23 @@
     } while (0)
 
 /* lifecycle.c */
+
+/* What clients have asked for, by callback ID. */
+enum interest {
+    WANTS_CALLBACK = 1,
+    WANTS_RECORD = 2,
+};
+
+extern atomic_uchar interests[CUPTI_CB_DOMAIN_SIZE][CALLBACK_ID_LIMIT];
+
+static inline bool has_interest(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                enum interest interest)
+{
+    return interests[domain][id] & interest;
+}
+
+void set_interest(CUpti_CallbackDomain domain, CUpti_CallbackId id, enum interest interest,
+                  bool on);
 
 /* Attaches to the driver, or says why CUPTI cannot be used. */
 CUptiResult profiler_start(void);

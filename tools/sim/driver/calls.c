@@ -110,15 +110,14 @@ void simgpu_call_enter(struct sim_call *call)
     if (!call->outermost)
         call->outermost = call;
     const struct sim_tracer *tracer = current_tracer();
-    if (tracer)
+    if (tracer && (call->internal || tracer->interests[call->api->domain][call->api->callback_id]))
         tracer->enter(call);
 }
 
 void simgpu_call_exit(struct sim_call *call)
 {
-    const struct sim_tracer *tracer = current_tracer();
-    if (tracer && !call->silent)
-        tracer->exit(call);
+    if (call->announced || call->recorded)
+        current_tracer()->exit(call);
     self.innermost = call->outer;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cuda.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -10,6 +11,9 @@ enum sim_domain {
     SIM_DRIVER = 1,
     SIM_RUNTIME = 2,
 };
+
+/* More than either API domain has. */
+#define CALLBACK_ID_LIMIT 1024
 
 struct sim_api {
     enum sim_domain domain;
@@ -38,6 +42,7 @@ struct sim_call {
 
     /* Kept by the tracer from entry to exit. */
     bool announced;
+    bool recorded;
     uint64_t correlation_data;
     uint64_t start;
 };
@@ -96,6 +101,8 @@ struct sim_ticket {
 };
 
 struct sim_tracer {
+    /* By domain and callback ID. A call with zero here costs what it would without a tracer. */
+    atomic_uchar (*interests)[CALLBACK_ID_LIMIT];
     void (*enter)(struct sim_call *call);
     void (*exit)(struct sim_call *call);
 
