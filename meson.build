@@ -42,6 +42,7 @@ subdir('src')
 
 # The recorder needs libc alone, and stays mapped because its threads outlive any dlclose.
 recorder = shared_library('cutrail', recorder_sources,
+  c_args: recorder_args,
   dependencies: [recorder_core_dep, cuda_dep],
   gnu_symbol_visibility: 'hidden',
   link_args: ['-Wl,--version-script=' + recorder_exports, '-Wl,-z,nodelete', '-Wl,-z,now',

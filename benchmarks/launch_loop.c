@@ -17,7 +17,7 @@ enum {
 static long count, nodes;
 static void (*chosen)(void);
 static pthread_barrier_t warm;
-static atomic_llong thread_ns;
+static atomic_llong thread_ns, last_wait_ns;
 static _Thread_local cudaStream_t stream;
 static _Thread_local long turn;
 
@@ -104,8 +104,11 @@ static void *work(void *unused)
         }
         repeat_under(DEPTH, round ? count : count / 100 + GRAPH_STREAMS);
     }
-    thread_ns += time_on(CLOCK_THREAD_CPUTIME_ID) - start;
+    long long end = time_on(CLOCK_THREAD_CPUTIME_ID);
+    thread_ns += end - start;
     OK(cudaDeviceSynchronize());
+    /* It spins for as long as the GPU is behind, so a slower loop would get its time back here. */
+    last_wait_ns += time_on(CLOCK_THREAD_CPUTIME_ID) - end;
     return unused;
 }
 
@@ -129,7 +132,7 @@ int main(int argc, char **argv)
     long long process = time_on(CLOCK_PROCESS_CPUTIME_ID), wall = time_on(CLOCK_MONOTONIC);
     for (long i = 0; i < threads; i++)
         OK(pthread_join(workers[i], NULL));
-    process = time_on(CLOCK_PROCESS_CPUTIME_ID) - process;
+    process = time_on(CLOCK_PROCESS_CPUTIME_ID) - process - last_wait_ns;
     wall = time_on(CLOCK_MONOTONIC) - wall;
 
     double times = (double)(count * threads);

@@ -6,11 +6,9 @@
 
 #include "base/vec.h"
 
-uint8_t *bytes_reserve(struct bytes *bytes, size_t extra)
+uint8_t *bytes_grow(struct bytes *bytes, size_t extra)
 {
-    size_t needed = bytes->size + extra;
-    if ((needed > bytes->capacity || !bytes->data) &&
-        !vec_grow(&bytes->data, &bytes->capacity, needed, 1)) {
+    if (!vec_grow(&bytes->data, &bytes->capacity, bytes->size + extra, 1)) {
         bytes->failed = true;
         return NULL;
     }
@@ -24,13 +22,6 @@ void bytes_append(struct bytes *bytes, const void *data, size_t size)
         memcpy(out, data, size);
         bytes->size += size;
     }
-}
-
-void bytes_append_varint(struct bytes *bytes, uint64_t value)
-{
-    uint8_t *out = bytes_reserve(bytes, VARINT_MAX_SIZE);
-    if (out)
-        bytes->size += varint_put(out, value) - out;
 }
 
 void bytes_append_string(struct bytes *bytes, const char *text)

@@ -17,10 +17,16 @@ struct bytes {
     bool failed;
 };
 
+uint8_t *bytes_grow(struct bytes *bytes, size_t extra);
+
 /* Room for `extra` more bytes at data + size, or NULL. The caller adds what it used to size. */
-uint8_t *bytes_reserve(struct bytes *bytes, size_t extra);
+static inline uint8_t *bytes_reserve(struct bytes *bytes, size_t extra)
+{
+    return bytes->size + extra <= bytes->capacity && bytes->data ? bytes->data + bytes->size
+                                                                 : bytes_grow(bytes, extra);
+}
+
 void bytes_append(struct bytes *bytes, const void *data, size_t size);
-void bytes_append_varint(struct bytes *bytes, uint64_t value);
 /* Appends the text and its terminating zero. */
 void bytes_append_string(struct bytes *bytes, const char *text);
 /* Appends formatted text. A zero follows it that size does not count. */
@@ -35,6 +41,14 @@ static inline uint8_t *varint_put(uint8_t *out, uint64_t value)
         *out++ = (uint8_t)(value | 0x80);
     *out++ = (uint8_t)value;
     return out;
+}
+
+static inline void bytes_append_varint(struct bytes *bytes, uint64_t value)
+{
+    uint8_t *out = bytes_reserve(bytes, VARINT_MAX_SIZE);
+    size_t size = bytes->size;
+    if (out)
+        bytes->size = size + (varint_put(out, value) - out);
 }
 
 struct byte_reader {

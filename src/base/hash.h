@@ -1,6 +1,7 @@
 /* Fast 64-bit hashes, not for use against an adversary. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -23,6 +24,36 @@ static inline uint64_t hash_bytes(const void *data, size_t size)
     if (size)
         memcpy(&word, bytes, size);
     return hash_mix(hash, word);
+}
+
+/* Takes in two words for one multiplication. */
+static inline uint64_t hash_pair(uint64_t hash, uint64_t first, uint64_t second)
+{
+    __uint128_t product =
+        (__uint128_t)(hash ^ first ^ 0x9e3779b97f4a7c15ULL) * (second ^ 0xd6e8feb86659fd93ULL);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* Faster than hash_bytes, whose values are in recordings and so cannot change. */
+static inline uint64_t hash_in_pairs(uint64_t hash, const void *data, size_t size)
+{
+    const unsigned char *bytes = data, *end = bytes + size;
+    uint64_t words[2] = {0};
+    hash = hash_pair(hash, 0, size);
+    if (size >= sizeof words) {
+        for (; end - bytes > (ptrdiff_t)sizeof words; bytes += sizeof words) {
+            memcpy(words, bytes, sizeof words);
+            hash = hash_pair(hash, words[0], words[1]);
+        }
+        memcpy(words, end - sizeof words, sizeof words);
+    } else if (size >= sizeof *words) {
+        memcpy(&words[0], bytes, sizeof *words);
+        memcpy(&words[1], end - sizeof *words, sizeof *words);
+    } else {
+        while (bytes < end)
+            words[0] = words[0] << 8 | *bytes++;
+    }
+    return hash_pair(hash, words[0], words[1]);
 }
 
 /* Faster for a few pointers, because their products do not wait for each other. */

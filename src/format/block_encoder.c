@@ -11,11 +11,14 @@ enum {
     COMPRESSION_LEVEL = 1
 };
 
-/* The records of one type. A row is the fields, then the size of the blob. */
+/* A column is written out only from when it is seen to vary, and most never do. */
 struct table {
     size_t row_count;
     size_t field_count;
-    struct bytes rows;
+    uint64_t varying;                     /* one bit for each column */
+    uint64_t deltas;                      /* likewise */
+    uint64_t last[RECORD_MAX_FIELDS + 1]; /* the fields, then the size of the blob */
+    struct bytes columns[RECORD_MAX_FIELDS + 1];
     struct bytes blobs;
 };
 
@@ -48,7 +51,8 @@ void block_encoder_destroy(struct block_encoder *encoder)
     if (!encoder)
         return;
     for (size_t type = 0; type < RECORD_TYPE_COUNT; type++) {
-        bytes_finish(&encoder->tables[type].rows);
+        for (size_t column = 0; column <= RECORD_MAX_FIELDS; column++)
+            bytes_finish(&encoder->tables[type].columns[column]);
         bytes_finish(&encoder->tables[type].blobs);
     }
     bytes_finish(&encoder->order);
@@ -57,29 +61,79 @@ void block_encoder_destroy(struct block_encoder *encoder)
     free(encoder);
 }
 
+/* Most cells take one byte or two, at random, and a branch between those would be mispredicted. */
+static inline void append_cell(struct bytes *column, bool delta, uint64_t value, uint64_t previous)
+{
+    uint64_t step = value - previous, cell = delta ? step << 1 ^ -(step >> 63) : value;
+    size_t size = column->size;
+    if (cell >= 1 << 14 || size + 2 > column->capacity) {
+        bytes_append_varint(column, cell);
+        return;
+    }
+    unsigned more = cell >= 0x80;
+    uint16_t pair = (cell & 0x7f) | more << 7 | (cell >> 7) << 8;
+    memcpy(column->data + size, &pair, sizeof pair);
+    column->size = size + 1 + more;
+}
+
+static inline void append_cells(struct table *table, uint64_t columns, const struct record *record)
+{
+    const uint64_t *fields = record->fields, count = record->field_count, deltas = table->deltas;
+    for (; columns; columns &= columns - 1) {
+        size_t column = __builtin_ctzll(columns);
+        uint64_t value = column < count ? fields[column] : record->blob_size,
+                 previous = table->last[column];
+        table->last[column] = value;
+        append_cell(&table->columns[column], deltas >> column & 1, value, previous);
+    }
+}
+
+/* Writes out the columns that have been constant until this record. */
+__attribute__((cold)) static void begin_varying(struct table *table, const struct record *record)
+{
+    for (size_t column = 0; column <= record->field_count; column++) {
+        uint64_t before = table->last[column];
+        if (before == (column < record->field_count ? record->fields[column] : record->blob_size))
+            continue;
+        for (size_t row = 0; row < table->row_count; row++)
+            append_cell(&table->columns[column], table->deltas >> column & 1, before,
+                        row ? before : 0);
+        table->varying |= UINT64_C(1) << column;
+        append_cells(table, UINT64_C(1) << column, record);
+    }
+}
+
+static void begin_table(struct table *table, const struct record *record)
+{
+    table->field_count = record->field_count;
+    table->deltas = record_schema(record->type)->deltas;
+    for (size_t column = 0; column < record->field_count; column++)
+        table->last[column] = record->fields[column];
+    table->last[record->field_count] = record->blob_size;
+}
+
 void block_encoder_add(struct block_encoder *encoder, const struct record *record)
 {
     struct table *table = &encoder->tables[record->type];
-    size_t fields_size = record->field_count * sizeof(uint64_t);
-    uint64_t blob_size = record->blob_size;
-    uint8_t *row = bytes_reserve(&table->rows, fields_size + sizeof blob_size);
+    size_t count = record->field_count;
     uint8_t *type = bytes_reserve(&encoder->order, 1);
-    if (!row || !type || (table->row_count && table->field_count != record->field_count)) {
+    if (!type || count > RECORD_MAX_FIELDS || (table->row_count && table->field_count != count)) {
         encoder->failed = true;
         return;
     }
-    if (fields_size)
-        memcpy(row, record->fields, fields_size);
-    memcpy(row + fields_size, &blob_size, sizeof blob_size);
-    bytes_append(&table->blobs, record->blob, record->blob_size);
     *type = (uint8_t)record->type;
-
-    table->rows.size += fields_size + sizeof blob_size;
-    table->field_count = record->field_count;
-    table->row_count++;
     encoder->order.size++;
-    encoder->size += fields_size + sizeof blob_size + blob_size;
-    encoder->failed |= table->blobs.failed;
+    encoder->size += (count + 1) * sizeof(uint64_t) + record->blob_size;
+
+    if (!table->row_count)
+        begin_table(table, record);
+    append_cells(table, table->varying, record);
+    if (table->last[count] != record->blob_size ||
+        (count && memcmp(table->last, record->fields, count * sizeof(uint64_t)) != 0))
+        begin_varying(table, record);
+    if (record->blob_size)
+        bytes_append(&table->blobs, record->blob, record->blob_size);
+    table->row_count++;
 }
 
 size_t block_encoder_count(const struct block_encoder *encoder)
@@ -92,41 +146,29 @@ size_t block_encoder_size(const struct block_encoder *encoder)
     return encoder->size;
 }
 
-static void encode_column(struct bytes *payload, const struct table *table, size_t column,
-                          bool delta)
+static void move_bytes(struct bytes *payload, struct bytes *bytes)
 {
-    const uint64_t *cells = (const uint64_t *)table->rows.data + column;
-    size_t stride = table->field_count + 1, same = 1;
-    while (same < table->row_count && cells[same * stride] == cells[0])
-        same++;
-    if (same == table->row_count) {
-        bytes_append_varint(payload, COLUMN_CONSTANT);
-        bytes_append_varint(payload, cells[0]);
-        return;
-    }
-
-    bytes_append_varint(payload, delta ? COLUMN_DELTA : COLUMN_PLAIN);
-    uint8_t *out = bytes_reserve(payload, table->row_count * VARINT_MAX_SIZE);
-    if (!out)
-        return;
-    uint64_t previous = 0;
-    for (size_t row = 0; row < table->row_count; row++) {
-        uint64_t value = cells[row * stride], step = value - previous;
-        out = varint_put(out, delta ? step << 1 ^ -(step >> 63) : value);
-        previous = value;
-    }
-    payload->size = out - payload->data;
+    bytes_append(payload, bytes->data, bytes->size);
+    payload->failed |= bytes->failed;
+    bytes_clear(bytes);
 }
 
-static void encode_table(struct bytes *payload, uint32_t type, const struct table *table)
+static void move_table(struct bytes *payload, uint32_t type, struct table *table)
 {
-    uint64_t deltas = record_schema(type)->deltas;
     bytes_append_varint(payload, type);
     bytes_append_varint(payload, table->row_count);
     bytes_append_varint(payload, table->field_count);
-    for (size_t column = 0; column <= table->field_count; column++)
-        encode_column(payload, table, column, deltas >> column & 1);
-    bytes_append(payload, table->blobs.data, table->blobs.size);
+    for (size_t column = 0; column <= table->field_count; column++) {
+        if (table->varying >> column & 1) {
+            bytes_append_varint(payload, table->deltas >> column & 1 ? COLUMN_DELTA : COLUMN_PLAIN);
+            move_bytes(payload, &table->columns[column]);
+        } else {
+            bytes_append_varint(payload, COLUMN_CONSTANT);
+            bytes_append_varint(payload, table->last[column]);
+        }
+    }
+    move_bytes(payload, &table->blobs);
+    table->row_count = table->varying = 0;
 }
 
 static bool compress(struct block_encoder *encoder, uint64_t time, struct bytes *out)
@@ -153,14 +195,9 @@ bool block_encoder_seal(struct block_encoder *encoder, uint64_t time, struct byt
 {
     bytes_clear(&encoder->payload);
     bytes_append(&encoder->payload, encoder->order.data, encoder->order.size);
-    for (uint32_t type = 0; type < RECORD_TYPE_COUNT; type++) {
-        struct table *table = &encoder->tables[type];
-        if (table->row_count)
-            encode_table(&encoder->payload, type, table);
-        table->row_count = 0;
-        bytes_clear(&table->rows);
-        bytes_clear(&table->blobs);
-    }
+    for (uint32_t type = 0; type < RECORD_TYPE_COUNT; type++)
+        if (encoder->tables[type].row_count)
+            move_table(&encoder->payload, type, &encoder->tables[type]);
     bool sealed = !encoder->failed && !encoder->payload.failed && compress(encoder, time, out);
     bytes_clear(&encoder->order);
     encoder->size = 0;

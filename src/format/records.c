@@ -2,11 +2,10 @@
 
 #include <string.h>
 
-#define FIELD(type, name) (1U << (offsetof(struct type##_record, name) / sizeof(uint64_t)))
-#define CONTEXT_REFERENCES(type)                                                                   \
-    (FIELD(type, context.stack) | FIELD(type, context.python_stack) | FIELD(type, context.range) | \
-     FIELD(type, context.plan))
-#define CALL_REFERENCES (FIELD(call, api) | CONTEXT_REFERENCES(call) | FIELD(call, kernel))
+#define CONTEXT_REFERENCES(type)                                              \
+    (FIELD_BIT(type, context.stack) | FIELD_BIT(type, context.python_stack) | \
+     FIELD_BIT(type, context.range) | FIELD_BIT(type, context.plan))
+#define CALL_REFERENCES (FIELD_BIT(call, api) | CONTEXT_REFERENCES(call) | FIELD_BIT(call, kernel))
 
 enum {
     FIRST_FIELD = 1
@@ -21,42 +20,46 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
     [RECORD_END] = {ROLE_HEAD},
     [RECORD_NAME] = {ROLE_DEFINITION, .deltas = FIRST_FIELD},
     [RECORD_MODULE] = {ROLE_DEFINITION, .deltas = FIRST_FIELD},
-    [RECORD_FRAME] = {ROLE_DEFINITION, .deltas = FIRST_FIELD, .references = FIELD(frame, module)},
+    [RECORD_FRAME] = {ROLE_DEFINITION, .deltas = FIRST_FIELD,
+                      .references = FIELD_BIT(frame, module)},
     [RECORD_STACK] = {ROLE_DEFINITION, .blob_of_ids = true, .deltas = FIRST_FIELD},
     [RECORD_PYTHON_FRAME] = {ROLE_DEFINITION, .deltas = FIRST_FIELD,
                              .references =
-                                 FIELD(python_frame, file) | FIELD(python_frame, function)},
+                                 FIELD_BIT(python_frame, file) | FIELD_BIT(python_frame, function)},
     [RECORD_PYTHON_STACK] = {ROLE_DEFINITION, .blob_of_ids = true, .deltas = FIRST_FIELD},
     [RECORD_RANGE] = {ROLE_DEFINITION, .deltas = FIRST_FIELD,
-                      .references =
-                          FIELD(range, parent) | FIELD(range, name) | FIELD(range, origin)},
+                      .references = FIELD_BIT(range, parent) | FIELD_BIT(range, name) |
+                                    FIELD_BIT(range, origin)},
     [RECORD_PLAN] = {ROLE_DEFINITION, .pinned = true, .deltas = FIRST_FIELD},
     [RECORD_NODE] = {ROLE_DEFINITION, .pinned = true,
-                     .deltas = FIRST_FIELD | FIELD(node, since) | FIELD(node, start) |
-                               FIELD(node, correlation) | FIELD(node, context.sequence),
-                     .references = FIELD(node, api) | CONTEXT_REFERENCES(node)},
+                     .deltas = FIRST_FIELD | FIELD_BIT(node, since) | FIELD_BIT(node, start) |
+                               FIELD_BIT(node, correlation) | FIELD_BIT(node, context.sequence),
+                     .references = FIELD_BIT(node, api) | CONTEXT_REFERENCES(node)},
     [RECORD_CALL] = {ROLE_EVENT,
-                     .deltas = FIELD(call, end) | FIELD(call, correlation) | FIELD(call, thread) |
-                               FIELD(call, stream) | FIELD(call, context.sequence),
+                     .deltas = FIELD_BIT(call, end) | FIELD_BIT(call, correlation) |
+                               FIELD_BIT(call, thread) | FIELD_BIT(call, stream) |
+                               FIELD_BIT(call, context.sequence),
                      .references = CALL_REFERENCES},
-    [RECORD_OPEN_CALL] = {ROLE_EVENT, .references = CALL_REFERENCES * FIELD(open_call, call)},
+    [RECORD_OPEN_CALL] = {ROLE_EVENT, .references = CALL_REFERENCES * FIELD_BIT(open_call, call)},
     [RECORD_FIRST_FAILURE] = {ROLE_HEAD,
-                              .references = CALL_REFERENCES * FIELD(first_failure, call)},
+                              .references = CALL_REFERENCES * FIELD_BIT(first_failure, call)},
     [RECORD_GPU_OP] = {ROLE_EVENT,
-                       .deltas =
-                           FIELD(gpu_op, start) | FIELD(gpu_op, correlation) | FIELD(gpu_op, node),
-                       .references = FIELD(gpu_op, name)},
+                       .deltas = FIELD_BIT(gpu_op, start) | FIELD_BIT(gpu_op, correlation) |
+                                 FIELD_BIT(gpu_op, node),
+                       .references = FIELD_BIT(gpu_op, name)},
     [RECORD_SPAN] = {ROLE_EVENT,
-                     .deltas = FIELD(span, end) | FIELD(span, thread) | FIELD(span, sequence) |
-                               FIELD(span, framework_id),
-                     .references = FIELD(span, range)},
+                     .deltas = FIELD_BIT(span, end) | FIELD_BIT(span, thread) |
+                               FIELD_BIT(span, sequence) | FIELD_BIT(span, framework_id),
+                     .references = FIELD_BIT(span, range)},
     [RECORD_COMMUNICATOR] = {ROLE_HEAD},
     [RECORD_COLLECTIVE] = {ROLE_EVENT,
-                           .deltas = FIELD(collective, start) | FIELD(collective, thread) |
-                                     FIELD(collective, stream) | FIELD(collective, communicator) |
-                                     FIELD(collective, sequence) |
-                                     FIELD(collective, context.sequence),
-                           .references = FIELD(collective, api) | CONTEXT_REFERENCES(collective)},
+                           .deltas = FIELD_BIT(collective, start) | FIELD_BIT(collective, thread) |
+                                     FIELD_BIT(collective, stream) |
+                                     FIELD_BIT(collective, communicator) |
+                                     FIELD_BIT(collective, sequence) |
+                                     FIELD_BIT(collective, context.sequence),
+                           .references =
+                               FIELD_BIT(collective, api) | CONTEXT_REFERENCES(collective)},
     [RECORD_FORGET] = {ROLE_EVENT, .deltas = FIRST_FIELD},
 };
 

@@ -488,6 +488,9 @@ enum record_role {
     ROLE_DEFINITION
 };
 
+/* A field's bit in a mask. */
+#define FIELD_BIT(type, name) (1U << (offsetof(struct type##_record, name) / sizeof(uint64_t)))
+
 /* What the writer must know about a type. The masks have one bit per field. */
 struct record_schema {
     enum record_role role;

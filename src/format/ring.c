@@ -2,10 +2,6 @@
 
 #include "base/text.h"
 
-enum {
-    CALL_FIELDS = sizeof(struct call_record) / sizeof(uint64_t)
-};
-
 struct ring_header *ring_init(void *memory, uint64_t capacity, uint64_t index, const char *folder)
 {
     struct ring_header *ring = memory;
@@ -22,21 +18,6 @@ void ring_producer_init(struct ring_producer *producer, struct ring_header *ring
 {
     *producer = (struct ring_producer){
         .ring = ring, .data = (uint8_t *)ring + ring->data_offset, .capacity = ring->capacity};
-}
-
-void ring_show_open_call(struct ring_header *ring, unsigned depth, const struct call_record *call)
-{
-    struct ring_open_call *slot = &ring->open[depth];
-    const uint64_t *fields = (const uint64_t *)call;
-    /* Relaxed: only this thread writes the version. */
-    uint64_t version = atomic_load_explicit(&slot->version, memory_order_relaxed);
-    atomic_store_explicit(&slot->version, version + 1, memory_order_relaxed);
-    /* Release: a reader that sees a new field also sees the odd version. */
-    for (size_t i = 0; i < CALL_FIELDS; i++)
-        atomic_store_explicit(&slot->fields[i], fields[i], memory_order_release);
-    /* Release: a reader that sees the even version sees every field. */
-    atomic_store_explicit(&slot->version, version + 2, memory_order_release);
-    ring_set_open_depth(ring, depth + 1);
 }
 
 unsigned ring_read_open_calls(struct ring_header *ring, struct call_record calls[RING_OPEN_CALLS])
@@ -110,6 +91,9 @@ bool ring_merge_next(struct ring_cursor *cursors, size_t count, uint64_t until,
     if (!earliest)
         return false;
 
+    /* The entries were written on another core, or long ago. */
+    for (size_t ahead = 512; ahead < 512 + 192; ahead += 64)
+        __builtin_prefetch(source->data + ((source->position + ahead) & (source->capacity - 1)));
     const uint64_t *fields = (const uint64_t *)(earliest + 1);
     *record = (struct record){earliest->type, earliest->field_count, fields,
                               fields + earliest->field_count, earliest->blob_size};

@@ -13,6 +13,7 @@ enum {
     RING_DATA_OFFSET = 8192,
     RING_MIN_CAPACITY = 128 << 10, /* twice the largest record, rounded up */
     RING_OPEN_CALLS = 4,
+    CALL_FIELDS = sizeof(struct call_record) / sizeof(uint64_t),
 };
 
 /* A call that has begun and not returned. `end` in its fields holds the time at which it began. */
@@ -74,14 +75,14 @@ struct ring_producer {
 void ring_producer_init(struct ring_producer *producer, struct ring_header *ring);
 
 /* False if the ring is full. */
-static inline bool ring_push(struct ring_producer *producer, uint64_t time,
-                             const struct record *record)
+__attribute__((always_inline)) static inline bool
+ring_push(struct ring_producer *producer, uint64_t time, const struct record *record)
 {
     size_t size = ring_entry_size(record->field_count, record->blob_size);
     size_t offset = producer->head & (producer->capacity - 1);
     size_t padding = producer->capacity - offset < size ? producer->capacity - offset : 0;
     uint64_t head = producer->head + padding + size;
-    if (head - producer->known_tail > producer->capacity) {
+    if (__builtin_expect(head - producer->known_tail > producer->capacity, 0)) {
         /* Acquire: the consumer has finished reading the bytes that we are about to reuse. */
         producer->known_tail = atomic_load_explicit(&producer->ring->tail, memory_order_acquire);
         if (head - producer->known_tail > producer->capacity)
@@ -89,7 +90,7 @@ static inline bool ring_push(struct ring_producer *producer, uint64_t time,
     }
 
     struct ring_entry *entry = (struct ring_entry *)(producer->data + offset);
-    if (padding) {
+    if (__builtin_expect(padding, 0)) {
         *entry = (struct ring_entry){.type = RECORD_PADDING};
         entry = (struct ring_entry *)producer->data;
     }
@@ -107,13 +108,45 @@ static inline bool ring_push(struct ring_producer *producer, uint64_t time,
     return true;
 }
 
-/* Shows `call` as the producer's open call at this depth, and closes any deeper one. */
-void ring_show_open_call(struct ring_header *ring, unsigned depth, const struct call_record *call);
+/* Begins to fetch the memory for the next call's entry. */
+static inline void ring_prefetch(const struct ring_producer *producer)
+{
+    for (size_t ahead = 64; ahead <= 192; ahead += 64)
+        __builtin_prefetch(producer->data + ((producer->head + ahead) & (producer->capacity - 1)),
+                           1);
+}
 
 static inline void ring_set_open_depth(struct ring_header *ring, unsigned depth)
 {
     /* Release: the slots below this depth are filled in. */
     atomic_store_explicit(&ring->open_depth, depth, memory_order_release);
+}
+
+/* Changes the fields of an open call that have a bit in `which`. */
+__attribute__((always_inline)) static inline void
+ring_amend_open_call(struct ring_header *ring, unsigned depth, const struct call_record *call,
+                     uint32_t which)
+{
+    struct ring_open_call *slot = &ring->open[depth];
+    const uint64_t *fields = (const uint64_t *)call;
+    /* Relaxed: only this thread writes the version. */
+    uint64_t version = atomic_load_explicit(&slot->version, memory_order_relaxed);
+    atomic_store_explicit(&slot->version, version + 1, memory_order_relaxed);
+    /* Release: a reader that sees a new field also sees the odd version. */
+#pragma GCC unroll 32
+    for (size_t i = 0; i < CALL_FIELDS; i++)
+        if (which >> i & 1)
+            atomic_store_explicit(&slot->fields[i], fields[i], memory_order_release);
+    /* Release: a reader that sees the even version sees every field. */
+    atomic_store_explicit(&slot->version, version + 2, memory_order_release);
+}
+
+/* Shows `call` as the producer's open call at this depth, and closes any deeper one. */
+static inline void ring_show_open_call(struct ring_header *ring, unsigned depth,
+                                       const struct call_record *call)
+{
+    ring_amend_open_call(ring, depth, call, UINT32_MAX);
+    ring_set_open_depth(ring, depth + 1);
 }
 
 /* Copies the open calls, outermost first, and returns how many were whole. */

@@ -1,8 +1,9 @@
 #include "recorder/calls.h"
 
+#include "recorder/hot.h"
 #include "recorder/thread.h"
 
-void call_set_arguments(struct open_call *call, const struct call_arguments *arguments)
+HOT void call_set_arguments(struct open_call *call, const struct call_arguments *arguments)
 {
     call->record.stream = arguments->stream;
     call->record.object = arguments->object;
@@ -11,15 +12,15 @@ void call_set_arguments(struct open_call *call, const struct call_arguments *arg
     call->record.flags |= arguments->empty ? CALL_EMPTY : 0;
     call->function = arguments->function;
     call->decoded = true;
-    if (call->record.kind == CALL_EVENT_QUERY)
+    if (UNLIKELY(call->record.kind == CALL_EVENT_QUERY))
         call->event_version = polls_event_version(arguments->object);
 }
 
-struct open_call *call_open(struct thread *thread, const char *name, enum call_kind kind,
-                            const struct call_arguments *arguments)
+HOT struct open_call *call_open(struct thread *thread, const char *name, enum call_kind kind,
+                                const struct call_arguments *arguments)
 {
     struct open_calls *calls = &thread->calls;
-    if (calls->depth == RING_OPEN_CALLS)
+    if (UNLIKELY(calls->depth == RING_OPEN_CALLS))
         return NULL;
     const struct open_call *outer = calls_innermost(calls);
     struct open_call *call = &calls->items[calls->depth++];
@@ -32,17 +33,25 @@ struct open_call *call_open(struct thread *thread, const char *name, enum call_k
                                }};
     if (arguments)
         call_set_arguments(call, arguments);
+    ring_prefetch(&thread->channel->producer);
     context_capture(thread, &call->record.context);
     call->record.end = clock_now();
     return call;
 }
 
-void call_show(struct thread *thread, const struct open_call *call)
+HOT void call_show(struct thread *thread, const struct open_call *call)
 {
     ring_show_open_call(thread->channel->ring, call - thread->calls.items, &call->record);
 }
 
-void call_close(struct thread *thread, struct open_call *call, uint64_t result)
+HOT void call_show_link(struct thread *thread, const struct open_call *call)
+{
+    ring_amend_open_call(thread->channel->ring, call - thread->calls.items, &call->record,
+                         FIELD_BIT(call, kind) | FIELD_BIT(call, correlation) |
+                             FIELD_BIT(call, kernel));
+}
+
+HOT void call_close(struct thread *thread, struct open_call *call, uint64_t result)
 {
     struct call_record *record = &call->record;
     uint64_t now = clock_now();

@@ -39,6 +39,8 @@ struct open_call *call_open(struct thread *thread, const char *name, enum call_k
                             const struct call_arguments *arguments);
 /* Makes the innermost call visible to a reader, as it would be found if it never returned. */
 void call_show(struct thread *thread, const struct open_call *call);
+/* The same for a call that is visible, and has only learnt its kind, correlation ID or kernel. */
+void call_show_link(struct thread *thread, const struct open_call *call);
 void call_set_arguments(struct open_call *call, const struct call_arguments *arguments);
 /* Records the call, and abandons any that were left open inside it. */
 void call_close(struct thread *thread, struct open_call *call, uint64_t result);

@@ -21,9 +21,9 @@ enum {
 
 static _Atomic(struct channel *) first_channel;
 static _Atomic uint64_t channel_count;
-static void (*wake)(void);
+static void (*wake)(bool ring_is_full);
 
-void channels_init(void (*wake_consumer)(void))
+void channels_init(void (*wake_consumer)(bool ring_is_full))
 {
     wake = wake_consumer;
 }
@@ -122,12 +122,24 @@ void channels_remove_files(void)
     }
 }
 
+void channel_check_fill(struct channel *channel)
+{
+    const struct ring_producer *producer = &channel->producer;
+    /* Relaxed: no byte is reused on the strength of this. */
+    uint64_t tail = atomic_load_explicit(&producer->ring->tail, memory_order_relaxed);
+    channel->next_check = tail + producer->capacity / 2;
+    if (channel->next_check <= producer->head) {
+        channel->next_check = producer->head + producer->capacity / 8;
+        wake(false);
+    }
+}
+
 /* After one wait in vain the thread drops at full speed, so a stalled disk costs the job one wait
  * and not one per call. */
 bool channel_send_when_full(struct channel *channel, uint64_t time, const struct record *record)
 {
     if (!channel->dropping) {
-        wake();
+        wake(true);
         for (uint64_t deadline = clock_now() + MAX_WAIT; clock_now() < deadline;) {
             clock_sleep(WAIT_STEP);
             if (ring_push(&channel->producer, time, record))

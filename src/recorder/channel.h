@@ -3,11 +3,13 @@
 
 #include "format/ring.h"
 #include "recorder/clock.h"
+#include "recorder/hot.h"
 
 struct channel {
     struct ring_producer producer;
-    bool dropping;     /* the last wait for room was in vain */
-    void *owner_state; /* whatever the claimant keeps with it */
+    uint64_t next_check; /* the position at which the ring may be half full */
+    bool dropping;       /* the last wait for room was in vain */
+    void *owner_state;   /* whatever the claimant keeps with it */
 
     /* The writer reads these, so they keep off the producer's cache line. */
     _Alignas(64) struct ring_header *ring;
@@ -16,8 +18,8 @@ struct channel {
     _Atomic bool claimed;
 };
 
-/* `wake_consumer` is called when a ring is full. */
-void channels_init(void (*wake_consumer)(void));
+/* `wake_consumer` is called when a ring is more than half full, and again if it fills. */
+void channels_init(void (*wake_consumer)(bool ring_is_full));
 /* A free channel, else a new one. NULL if there is no memory. */
 struct channel *channel_claim(void);
 void channel_release(struct channel *channel);
@@ -25,13 +27,18 @@ void channel_release(struct channel *channel);
 struct channel *channels_first(void);
 void channels_remove_files(void);
 
-bool channel_send_when_full(struct channel *channel, uint64_t time, const struct record *record);
+COLD void channel_check_fill(struct channel *channel);
+COLD bool channel_send_when_full(struct channel *channel, uint64_t time,
+                                 const struct record *record);
 
 /* `time` is the present, or when the record's event ended. False if the record was dropped. */
-static inline bool channel_send(struct channel *channel, uint64_t time, const struct record *record)
+__attribute__((always_inline)) static inline bool
+channel_send(struct channel *channel, uint64_t time, const struct record *record)
 {
     if (!ring_push(&channel->producer, time, record))
         return channel_send_when_full(channel, time, record);
     channel->dropping = false;
+    if (channel->producer.head >= channel->next_check)
+        channel_check_fill(channel);
     return true;
 }

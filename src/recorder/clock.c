@@ -3,7 +3,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-uint64_t clock_origin;
+#include "recorder/hot.h"
+
+HOT_DATA uint64_t clock_origin;
 
 static struct timespec timespec_of(uint64_t nanoseconds)
 {

@@ -1,6 +1,8 @@
 #include "recorder/epoch.h"
 
-_Atomic uint32_t epoch_counter;
+#include "recorder/hot.h"
+
+HOT_DATA _Atomic uint32_t epoch_counter;
 
 uint32_t definition_new_id(void)
 {

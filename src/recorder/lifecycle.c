@@ -12,6 +12,7 @@
 #include "recorder/environment.h"
 #include "recorder/hooks/cupti.h"
 #include "recorder/hooks/nvtx.h"
+#include "recorder/hot.h"
 #include "recorder/identity.h"
 #include "recorder/monitor.h"
 #include "recorder/notes.h"
@@ -23,7 +24,7 @@
 
 static const uint64_t START_WAIT = UINT64_C(10) * SECOND;
 
-_Atomic enum recorder_state recorder_state;
+HOT_DATA _Atomic enum recorder_state recorder_state;
 
 static pid_t recording_pid;
 static _Thread_local bool is_starting_thread;

@@ -4,6 +4,8 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
+#include "recorder/hot.h"
+
 enum recorder_state {
     RECORDER_DORMANT,
     RECORDER_STARTING,
@@ -24,4 +26,4 @@ bool recorder_is_forked_child(void);
 
 /* Starts the recorder if it is dormant, or waits a while for the thread that is starting it.
  * True if it is then recording. */
-bool recorder_ensure_started(void);
+COLD bool recorder_ensure_started(void);

@@ -8,6 +8,7 @@ recorder_core_sources = files(
   'context/deep_window.c',
   'context/modules.c',
   'context/native_stack.c',
+  'context/python_evidence.c',
   'context/python_interpreter.c',
   'context/python_layout.c',
   'context/python_stack.c',
@@ -32,6 +33,7 @@ recorder_core_sources = files(
   'writer/first_failures.c',
   'writer/frame_names.c',
   'writer/long_calls.c',
+  'writer/pace.c',
   'writer/writer.c',
 )
 
@@ -63,10 +65,13 @@ recorder_sources = files(
   'monitor.c',
 )
 
+# A call through the PLT touches one more page, and a string instruction is slow at a record's size.
+recorder_args = cc.get_supported_arguments('-fno-plt', '-mstringop-strategy=libcall')
+
 libunwind_headers = dependency('libunwind').partial_dependency(compile_args: true, includes: true)
 
 recorder_core_dep = declare_dependency(
-  link_with: static_library('recorder-core', recorder_core_sources,
+  link_with: static_library('recorder-core', recorder_core_sources, c_args: recorder_args,
     dependencies: [format_dep, libunwind_headers], gnu_symbol_visibility: 'hidden'),
   dependencies: [format_dep, dl_dep, threads_dep])
 

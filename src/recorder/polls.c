@@ -27,16 +27,14 @@ uint64_t polls_event_version(uint64_t event)
     return atomic_load_explicit(version_of(event), memory_order_relaxed);
 }
 
-bool polls_is_idle(struct polls *polls, const struct call_record *call, uint64_t event_version)
+void polls_see_change(uint64_t event)
 {
-    if (call->kind != CALL_EVENT_QUERY && call->kind != CALL_STREAM_QUERY) {
-        if (call->kind == CALL_EVENT_RECORD || call->kind == CALL_EVENT_CREATE ||
-            call->kind == CALL_EVENT_DESTROY)
-            atomic_fetch_add_explicit(version_of(call->object), 1, memory_order_relaxed);
-        polls->other_calls++;
-        return false;
-    }
+    atomic_fetch_add_explicit(version_of(event), 1, memory_order_relaxed);
+}
 
+bool polls_query_is_idle(struct polls *polls, const struct call_record *call,
+                         uint64_t event_version)
+{
     /* A finished event stays so until it changes. Any other answer may be due to any call. */
     bool lasting = call->kind == CALL_EVENT_QUERY && !call->result;
     uint64_t answer =

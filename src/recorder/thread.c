@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "recorder/hot.h"
 
 _Thread_local struct thread_slot thread_slot;
 
@@ -77,45 +78,35 @@ uint32_t thread_define(struct thread *thread, uint64_t *id_field, const struct r
     return thread_send(thread, record) ? (uint32_t)*id_field : 0;
 }
 
+COLD static uint32_t define_under(struct thread *thread, uint64_t key, uint64_t *id_field,
+                                  const struct record *record)
+{
+    uint32_t id = thread_define(thread, id_field, record);
+    map_put(&thread->known_ids, key, id);
+    return id;
+}
+
 uint32_t thread_intern(struct thread *thread, uint64_t *id_field, const struct record *record)
 {
-    uint64_t key = hash_mix(hash_bytes(record->blob, record->blob_size), record->type);
+    uint64_t key = hash_in_pairs(record->type, record->blob, record->blob_size);
     for (size_t i = 1; i < record->field_count; i++)
-        key = hash_mix(key, record->fields[i]);
-    uint32_t id = (uint32_t)map_get(&thread->known_ids, key);
-    if (!id) {
-        id = thread_define(thread, id_field, record);
-        map_put(&thread->known_ids, key, id);
-    }
-    return id;
+        key = hash_pair(key, 0, record->fields[i]);
+    return (uint32_t)map_get(&thread->known_ids, key)
+               ?: define_under(thread, key, id_field, record);
 }
 
-uint32_t thread_name(struct thread *thread, const char *text, size_t length)
+COLD static uint32_t define_name(struct thread *thread, uint64_t key, const char *text,
+                                 size_t length)
 {
-    struct name_record name = {0};
+    struct name_record name;
     size_t kept = length < RECORD_MAX_BLOB ? length : RECORD_MAX_BLOB;
-    return thread_intern(thread, &name.id, &RECORD_OF(RECORD_NAME, name, text, kept));
+    return define_under(thread, key, &name.id, &RECORD_OF(RECORD_NAME, name, text, kept));
 }
 
-/* Unloading a module frees the address for other text. A sum tells that for less than a hash. */
-uint32_t thread_resident_name(struct thread *thread, const char *text)
+HOT uint32_t thread_name(struct thread *thread, const char *text, size_t length)
 {
-    size_t length = strlen(text), done = 0;
-    uint64_t sum = length, word;
-    for (; done + sizeof word <= length; done += sizeof word) {
-        memcpy(&word, text + done, sizeof word);
-        sum = (sum << 7 | sum >> 57) + word;
-    }
-    for (; done < length; done++)
-        sum = (sum << 7 | sum >> 57) + (unsigned char)text[done];
-
-    uint64_t key = hash_mix(hash_mix(0, sum), (uintptr_t)text);
-    uint32_t id = (uint32_t)map_get(&thread->known_ids, key);
-    if (!id) {
-        id = thread_name(thread, text, length);
-        map_put(&thread->known_ids, key, id);
-    }
-    return id;
+    uint64_t key = hash_in_pairs(RECORD_NAME, text, length);
+    return (uint32_t)map_get(&thread->known_ids, key) ?: define_name(thread, key, text, length);
 }
 
 uint32_t thread_remember_constant_name(struct thread *thread, const char *text)

@@ -6,6 +6,7 @@
 #include "recorder/channel.h"
 #include "recorder/context/context.h"
 #include "recorder/epoch.h"
+#include "recorder/hot.h"
 #include "recorder/lifecycle.h"
 #include "recorder/polls.h"
 
@@ -26,12 +27,12 @@ extern _Thread_local __attribute__((tls_model("initial-exec"))) struct thread_sl
 } thread_slot;
 
 bool threads_init(void);
-struct thread *thread_prepare(void);
+COLD struct thread *thread_prepare(void);
 
 /* The calling thread's state, or NULL if the recorder is not recording. */
 static inline struct thread *thread_current(void)
 {
-    if (!recorder_is_recording())
+    if (UNLIKELY(!recorder_is_recording()))
         return NULL;
     struct thread *thread = thread_slot.thread;
     return thread && thread->epoch == epoch_current() ? thread : thread_prepare();
@@ -40,7 +41,7 @@ static inline struct thread *thread_current(void)
 /* The same for a hook on one of the job's calls: NULL too if the call is the recorder's own. */
 static inline struct thread *thread_for_hook(void)
 {
-    return thread_slot.muted ? NULL : thread_current();
+    return UNLIKELY(thread_slot.muted) ? NULL : thread_current();
 }
 
 /* The same for a wrapper, whose call may be the process's first contact with CUDA. */
@@ -72,9 +73,7 @@ uint32_t thread_intern(struct thread *thread, uint64_t *id_field, const struct r
 
 /* The ID of a name, defined on first use. */
 uint32_t thread_name(struct thread *thread, const char *text, size_t length);
-/* The same, but faster, for long text that keeps its address for as long as it exists. */
-uint32_t thread_resident_name(struct thread *thread, const char *text);
-uint32_t thread_remember_constant_name(struct thread *thread, const char *text);
+COLD uint32_t thread_remember_constant_name(struct thread *thread, const char *text);
 
 /* The same, but faster, for text that never changes or goes away. */
 static inline uint32_t thread_constant_name(struct thread *thread, const char *text)

@@ -55,8 +55,9 @@ static const char *current(void)
     return text_of(id);
 }
 
-static void wake_nobody(void)
+static void wake_nobody(bool ring_is_full)
 {
+    (void)ring_is_full;
 }
 
 static void start_recording(void)

@@ -175,6 +175,23 @@ def check_reused_code():
     assert len(addresses) < 1000, "addresses were not reused, so this proved nothing"
 
 
+def check_reused_code_that_is_twice_in_a_stack():
+    """Its frames share one check, which must reach as far into the line table as either needs."""
+    addresses = set()
+    for i in range(600):
+        gap, late_is_inner = i % 7, i // 300
+        calls = ["compare()", "f(0)"][:: -1 if late_is_inner else 1]
+        text = f"def f(n):\n if n == {late_is_inner}: return {calls[0]}\n" + " n = n\n" * 9
+        text += "\n" * gap + f" return {calls[1]}\nfunction = f; del f"
+        function = function_from(text.replace("f(0)", "function(0)"), "file.py")
+        function.__globals__["function"] = function
+        assert sorted(line for _, _, line in function(1)[1:3]) == [2, 12 + gap]
+        addresses.add(id(function.__code__))
+        function.__globals__.clear()
+        del function
+    assert len(addresses) < 200, "addresses were not reused, so this proved nothing"
+
+
 def check_names():
     class Subclass(str):
         pass

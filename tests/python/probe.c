@@ -11,8 +11,9 @@
 
 _Atomic enum recorder_state recorder_state;
 
-static void wake_nobody(void)
+static void wake_nobody(bool ring_is_full)
 {
+    (void)ring_is_full;
 }
 
 void probe_find_python(void)
@@ -56,7 +57,7 @@ void probe_advance_epoch(void)
 
 uint32_t probe_cache_bytes(void)
 {
-    return thread_current()->context.python.entry_bytes;
+    return python_stacks_size(&thread_current()->context.python);
 }
 
 uint32_t probe_line(const char *code, int32_t offset)

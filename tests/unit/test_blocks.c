@@ -63,6 +63,44 @@ Test(blocks, round_trip)
     block_decoder_destroy(decoder);
 }
 
+/* One encoder takes all the blocks, so that nothing may linger from the one before. */
+Test(blocks, a_column_may_begin_to_vary_in_any_row)
+{
+    enum {
+        ROWS = 20,
+        COLUMNS = sizeof(struct gpu_op_record) / sizeof(uint64_t)
+    };
+    static const uint64_t values[] = {0, 63, 64, 127, 128, 8191, 8192, 16383, 16384, UINT64_MAX};
+    struct block_encoder *encoder = block_encoder_create();
+    struct block_decoder *decoder = block_decoder_create();
+    for (uint64_t seed = 0; seed < 500; seed++) {
+        uint64_t rows[ROWS][COLUMNS + 1];
+        for (size_t row = 0; row < ROWS; row++) {
+            for (size_t column = 0; column <= COLUMNS; column++) {
+                uint64_t random = hash_mix(seed, column);
+                bool varies = row >= random % (ROWS + 5);
+                rows[row][column] = values[hash_mix(random, varies ? row : 0) % 10];
+            }
+            block_encoder_add(encoder, &(struct record){RECORD_GPU_OP, COLUMNS, rows[row], "blob",
+                                                        rows[row][COLUMNS] % 5});
+        }
+        struct bytes block = {0};
+        struct block_header header;
+        cr_assert(block_encoder_seal(encoder, seed, &block));
+        memcpy(&header, block.data, sizeof header);
+        cr_assert(block_decoder_load(decoder, &header, block.data + sizeof header));
+        for (size_t row = 0; row < ROWS; row++) {
+            struct record got;
+            cr_assert(block_decoder_next(decoder, &got));
+            cr_assert_arr_eq(got.fields, rows[row], COLUMNS * sizeof(uint64_t));
+            cr_assert_eq(got.blob_size, rows[row][COLUMNS] % 5);
+        }
+        bytes_finish(&block);
+    }
+    block_encoder_destroy(encoder);
+    block_decoder_destroy(decoder);
+}
+
 Test(blocks, no_flipped_bit_changes_a_record)
 {
     enum {

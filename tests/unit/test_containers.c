@@ -57,3 +57,26 @@ Test(order, is_sorted_and_stable_for_any_spread_of_keys)
         }
     }
 }
+
+/* The recorder takes equal hashes for equal names. */
+Test(hash, in_pairs_depends_on_every_bit_and_on_the_size)
+{
+    struct map seen = {0};
+    size_t count = 0;
+    for (int background = 0; background <= 0xff; background += 0xff) {
+        unsigned char bytes[70];
+        memset(bytes, background, sizeof bytes);
+        for (size_t size = 2; size <= sizeof bytes; size++) {
+            count += map_put(&seen, hash_in_pairs(0, bytes, size), true);
+            count += map_put(&seen, hash_in_pairs(1, bytes, size), true);
+            for (size_t bit = 0; bit < size * 8; bit++) {
+                bytes[bit / 8] ^= 1 << bit % 8;
+                count += map_put(&seen, hash_in_pairs(0, bytes, size), true);
+                bytes[bit / 8] ^= 1 << bit % 8;
+            }
+        }
+    }
+    cr_assert_gt(count, 39000);
+    cr_assert_eq(seen.count, count);
+    map_finish(&seen);
+}

@@ -1,6 +1,7 @@
 #include "recorder/context/autograd.h"
 
 #include "base/text.h"
+#include "recorder/hot.h"
 #include "recorder/thread.h"
 
 enum {
@@ -35,7 +36,7 @@ static uint32_t own_python_stack(struct thread *thread)
     return python_stack_current(thread, &thread->context.python);
 }
 
-void autograd_node_made(struct thread *thread, uint64_t sequence)
+HOT void autograd_node_made(struct thread *thread, uint64_t sequence)
 {
     struct autograd_state *state = &thread->context.autograd;
     uint32_t origin = own_python_stack(thread);
@@ -48,7 +49,7 @@ void autograd_node_made(struct thread *thread, uint64_t sequence)
                           memory_order_relaxed);
 }
 
-void autograd_node_begin(struct thread *thread, struct running_node *node, uint64_t sequence)
+HOT void autograd_node_begin(struct thread *thread, struct running_node *node, uint64_t sequence)
 {
     struct autograd_state *state = &thread->context.autograd;
     *node = (struct running_node){sequence, origin_of(sequence), own_python_stack(thread),
@@ -57,7 +58,7 @@ void autograd_node_begin(struct thread *thread, struct running_node *node, uint6
     state->has_finished = false;
 }
 
-void autograd_node_end(struct thread *thread, const struct running_node *node, const char *name)
+HOT void autograd_node_end(struct thread *thread, const struct running_node *node, const char *name)
 {
     struct autograd_state *state = &thread->context.autograd;
     state->running = node->outer;
@@ -66,23 +67,14 @@ void autograd_node_end(struct thread *thread, const struct running_node *node, c
     text_copy(state->finished_name, sizeof state->finished_name, name);
 }
 
-static uint32_t range_after_node(struct thread *thread, const struct autograd_state *state,
-                                 uint32_t parent)
-{
-    struct range_record record = {
-        .parent = parent,
-        .name = thread_name(thread, state->finished_name, strlen(state->finished_name)),
-        .kind = RANGE_AFTER_BACKWARD,
-        .origin = state->finished.origin};
-    return thread_intern(thread, &record.id, &RECORD_OF(RECORD_RANGE, record, NULL, 0));
-}
-
-void autograd_capture(struct thread *thread, struct context_fields *fields)
+HOT void autograd_capture(struct thread *thread, struct context_fields *fields)
 {
     const struct autograd_state *state = &thread->context.autograd;
     if (state->has_finished && state->finished.python_stack == fields->python_stack) {
         fields->sequence = state->finished.sequence;
-        fields->range = range_after_node(thread, state, (uint32_t)fields->range);
+        fields->range =
+            range_id(thread, (uint32_t)fields->range, RANGE_AFTER_BACKWARD, state->finished.origin,
+                     state->finished_name, strlen(state->finished_name));
     } else {
         fields->sequence = state->running ? state->running->sequence : state->last_made;
     }

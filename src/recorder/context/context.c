@@ -4,6 +4,7 @@
 #include "recorder/context/pytorch.h"
 #include "recorder/context/ranges.h"
 #include "recorder/context/unwinder.h"
+#include "recorder/hot.h"
 #include "recorder/thread.h"
 
 void context_start(void)
@@ -28,7 +29,7 @@ void context_forget_definitions(struct thread_context *context)
     python_stacks_clear(&context->python);
 }
 
-void context_capture(struct thread *thread, struct context_fields *fields)
+HOT void context_capture(struct thread *thread, struct context_fields *fields)
 {
     fields->stack = native_stack_current(thread, &thread->context.native);
     fields->python_stack = python_stack_current(thread, &thread->context.python);

@@ -7,10 +7,11 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "recorder/clock.h"
+#include "recorder/hot.h"
 #include "recorder/settings.h"
 
 /* The lock covers all but `open`. A forked child never gets here, as it does not record. */
-static struct {
+HOT_DATA static struct {
     pthread_mutex_t lock;
     void (*set_open)(bool open);
     _Atomic bool open;
@@ -20,7 +21,7 @@ static struct {
     uint64_t counted_optimizer; /* the hash of the first one's name */
 } window = {PTHREAD_MUTEX_INITIALIZER};
 
-bool deep_window_is_open(void)
+HOT bool deep_window_is_open(void)
 {
     /* Relaxed: an operator more or less at the window's edge does no harm. */
     return atomic_load_explicit(&window.open, memory_order_relaxed);

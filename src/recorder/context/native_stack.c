@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "recorder/context/unwinder.h"
+#include "recorder/hot.h"
 #include "recorder/thread.h"
 
 enum {
@@ -98,9 +99,8 @@ static uint32_t stack_id(struct thread *thread, const struct unwound_stack *stac
 }
 
 /* `branch` is where the lookup ended, after `shared` reads. */
-__attribute__((noinline)) static uint32_t learn(struct thread *thread, struct native_stacks *stacks,
-                                                struct unwind_origin origin, uint64_t branch,
-                                                size_t shared)
+COLD static uint32_t learn(struct thread *thread, struct native_stacks *stacks,
+                           struct unwind_origin origin, uint64_t branch, size_t shared)
 {
     if (!unwinder_is_available())
         return 0;
@@ -123,7 +123,7 @@ __attribute__((noinline)) static uint32_t learn(struct thread *thread, struct na
     return id;
 }
 
-__attribute__((noinline, no_sanitize_address)) uint32_t
+HOT __attribute__((noinline, no_sanitize_address)) uint32_t
 native_stack_current(struct thread *thread, struct native_stacks *stacks)
 {
     struct unwind_origin origin = {__builtin_frame_address(0),

@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "format/support.h"
+#include "recorder/hot.h"
 #include "recorder/notes.h"
 
 enum python_state {
@@ -28,9 +29,9 @@ struct member {
     const char *doc;
 };
 
-struct python_interpreter python;
+HOT_DATA struct python_interpreter python;
 
-static _Atomic enum python_state state;
+HOT_DATA static _Atomic enum python_state state;
 
 static void set_state(enum python_state next)
 {
@@ -218,7 +219,7 @@ static bool state_was_alive(void)
 }
 
 /* The self-test that needs a thread with frames. True if the thread's frames may be read. */
-__attribute__((noinline)) static bool prove(const char *thread_state)
+COLD static bool prove(const char *thread_state)
 {
     const struct python_layout *layout = &python.layout;
     bool fits = (pthread_t)python_int64(thread_state, layout->thread.id) == pthread_self();
@@ -239,7 +240,7 @@ __attribute__((noinline)) static bool prove(const char *thread_state)
     return true;
 }
 
-const char *python_innermost_frame(void)
+HOT const char *python_innermost_frame(void)
 {
     /* Acquire: pairs with set_state. */
     enum python_state now = atomic_load_explicit(&state, memory_order_acquire);

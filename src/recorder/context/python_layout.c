@@ -122,7 +122,8 @@ static struct line_entry read_location(struct byte_reader *table)
 uint32_t python_line(const struct python_layout *layout, struct python_position position,
                      size_t *table_used)
 {
-    struct python_bytes bytes = python_line_table(layout, position.code);
+    struct python_bytes bytes =
+        python_bytes(python_pointer(position.code, layout->code.line_table));
     struct byte_reader table = {bytes.data, bytes.data + bytes.size};
     int64_t line = python_int32(position.code, layout->code.first_line), end = 0;
     bool has_line = true;

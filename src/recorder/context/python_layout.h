@@ -85,17 +85,14 @@ static inline int32_t python_int32(const void *object, size_t offset)
     return value;
 }
 
-static inline struct python_bytes python_line_table(const struct python_layout *layout,
-                                                    const char *code)
+static inline struct python_bytes python_bytes(const char *object)
 {
-    const char *table = python_pointer(code, layout->code.line_table);
-    return (struct python_bytes){(const uint8_t *)table + PYTHON_BYTES_DATA,
-                                 python_int64(table, PYTHON_OBJECT_LENGTH)};
+    return (struct python_bytes){(const uint8_t *)object + PYTHON_BYTES_DATA,
+                                 python_int64(object, PYTHON_OBJECT_LENGTH)};
 }
 
-/* The string that the field at `offset` of `object` refers to. */
 static inline struct python_string python_string(const struct python_layout *layout,
-                                                 const char *object, size_t offset)
+                                                 const char *string)
 {
     enum {
         WIDTH_SHIFT = 2,
@@ -103,7 +100,6 @@ static inline struct python_string python_string(const struct python_layout *lay
         COMPACT = 1 << 5,
         ASCII = 1 << 6
     };
-    const char *string = python_pointer(object, offset);
     unsigned state = (uint8_t)string[PYTHON_STRING_STATE];
     const char *points = !(state & COMPACT) ? python_pointer(string, layout->string.compact_size)
                          : state & ASCII    ? string + layout->string.ascii_size

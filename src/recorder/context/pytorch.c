@@ -7,6 +7,7 @@
 #include "recorder/context/deep_window.h"
 #include "recorder/context/modules.h"
 #include "recorder/context/pytorch_inputs.h"
+#include "recorder/hot.h"
 #include "recorder/settings.h"
 #include "recorder/thread.h"
 
@@ -20,7 +21,7 @@ struct observer {
     struct running_node node;
 };
 
-static _Atomic bool attached, exiting;
+HOT_DATA static _Atomic bool attached, exiting;
 
 static void observer_finish(struct observer *observer)
 {
@@ -60,9 +61,9 @@ static struct range_description describe(const struct record_function *function,
         .sequence = sequence_of(function, forward_thread ?: pytorch_library.current_thread()),
     };
     /* One that was made just before the window opened has neither an ID nor inputs. */
-    if (deep_window_is_open())
+    if (UNLIKELY(deep_window_is_open()))
         range.framework_id = pytorch_field(function, pytorch_library.id_offset);
-    if (range.framework_id)
+    if (UNLIKELY(range.framework_id))
         range.details = pytorch_inputs_describe(function);
     return range;
 }
@@ -112,8 +113,8 @@ static void on_user_end(const struct record_function *function, struct observer 
     errno = saved_errno;
 }
 
-static struct observer **on_node_start(struct observer **result,
-                                       const struct record_function *function)
+HOT static struct observer **on_node_start(struct observer **result,
+                                           const struct record_function *function)
 {
     int saved_errno = errno;
     struct thread *thread = thread_current();
@@ -130,7 +131,7 @@ static struct observer **on_node_start(struct observer **result,
     return result;
 }
 
-static void on_node_end(const struct record_function *function, struct observer *observer)
+HOT static void on_node_end(const struct record_function *function, struct observer *observer)
 {
     struct thread *thread = observer ? thread_current() : NULL;
     if (!thread)
@@ -139,7 +140,7 @@ static void on_node_end(const struct record_function *function, struct observer 
     autograd_node_end(thread, &observer->node, pytorch_library.name(function));
 }
 
-void pytorch_node_made(uint64_t number)
+HOT void pytorch_node_made(uint64_t number)
 {
     /* Acquire: pairs with attach, for pytorch_library. */
     if (!atomic_load_explicit(&attached, memory_order_acquire))

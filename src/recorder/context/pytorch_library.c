@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "recorder/hot.h"
 #include "recorder/notes.h"
 
 enum {
@@ -13,7 +14,7 @@ enum {
     POISON = 0xa5,
 };
 
-struct pytorch_library pytorch_library;
+HOT_DATA struct pytorch_library pytorch_library;
 
 static struct {
     uint64_t (*add_global_callback)(struct pytorch_callback callback);

@@ -6,7 +6,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "base/memory.h"
+#include "recorder/hot.h"
 #include "recorder/notes.h"
 #include "recorder/thread.h"
 
@@ -97,7 +99,7 @@ static struct range_stack *claim_stack_at(size_t index)
     return NULL;
 }
 
-static struct range_stack *attach(void)
+COLD static struct range_stack *attach(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     int saved_errno = errno;
@@ -113,7 +115,7 @@ static struct range_stack *attach(void)
     return own_stack;
 }
 
-static void unlist(struct range_stack *stack, size_t position)
+HOT static void unlist(struct range_stack *stack, size_t position)
 {
     stack->listed_slots &= ~(UINT64_C(1) << slot_index(stack->open[position].handle));
     stack->depth--;
@@ -123,7 +125,7 @@ static void unlist(struct range_stack *stack, size_t position)
         stack->defined_depth = position;
 }
 
-static void unlist_those_ended_elsewhere(struct range_stack *stack)
+HOT static void unlist_those_ended_elsewhere(struct range_stack *stack)
 {
     for (size_t i = stack->depth; i-- > 0;) {
         range_handle handle = stack->open[i].handle;
@@ -183,7 +185,7 @@ static struct range_stack *stack_for_new_range(void)
     return stack;
 }
 
-static void note_overflow(void)
+COLD static void note_overflow(void)
 {
     static atomic_flag noted = ATOMIC_FLAG_INIT;
     /* Relaxed: this only keeps later overflows away from the notes' lock. */
@@ -192,7 +194,7 @@ static void note_overflow(void)
              RANGES_MAX_OPEN);
 }
 
-range_handle range_begin(const struct range_description *description)
+HOT range_handle range_begin(const struct range_description *description)
 {
     struct range_stack *stack = stack_for_new_range();
     struct slot *slot = stack ? find_slot(stack) : NULL;
@@ -220,19 +222,37 @@ range_handle range_begin(const struct range_description *description)
     return handle;
 }
 
-static uint32_t define(struct thread *thread, const struct slot *slot, uint32_t parent)
+COLD static uint32_t define_under(struct thread *thread, uint64_t key, struct range_record record,
+                                  const char *name, size_t length)
 {
-    struct range_record record = {.parent = parent,
-                                  .name = thread_name(thread, slot->name, slot->name_length),
-                                  .kind = slot->range.kind,
-                                  .origin = slot->range.origin};
+    record.name = thread_name(thread, name, length);
     if (!record.name)
         return 0;
-    return thread_intern(thread, &record.id, &RECORD_OF(RECORD_RANGE, record, NULL, 0));
+    uint32_t id = thread_define(thread, &record.id, &RECORD_OF(RECORD_RANGE, record, NULL, 0));
+    map_put(&thread->known_ids, key, id);
+    return id;
+}
+
+HOT uint32_t range_id(struct thread *thread, uint32_t parent, enum range_kind kind, uint32_t origin,
+                      const char *name, size_t length)
+{
+    uint64_t key =
+        hash_pair(hash_in_pairs(RECORD_RANGE, name, length), kind, (uint64_t)parent << 32 | origin);
+    return (uint32_t)map_get(&thread->known_ids, key)
+               ?: define_under(
+                      thread, key,
+                      (struct range_record){.parent = parent, .kind = kind, .origin = origin}, name,
+                      length);
+}
+
+static uint32_t define(struct thread *thread, const struct slot *slot, uint32_t parent)
+{
+    return range_id(thread, parent, slot->range.kind, slot->range.origin, slot->name,
+                    slot->name_length);
 }
 
 /* The ID of the outermost `depth` ranges together. */
-static uint32_t id_at_depth(struct thread *thread, struct range_stack *stack, size_t depth)
+HOT static uint32_t id_at_depth(struct thread *thread, struct range_stack *stack, size_t depth)
 {
     if (stack->epoch != thread->epoch) {
         stack->epoch = thread->epoch;
@@ -247,7 +267,7 @@ static uint32_t id_at_depth(struct thread *thread, struct range_stack *stack, si
     return depth ? stack->open[depth - 1].id : 0;
 }
 
-uint32_t ranges_current(struct thread *thread)
+HOT uint32_t ranges_current(struct thread *thread)
 {
     struct range_stack *stack = own_stack;
     if (!stack)
@@ -256,7 +276,8 @@ uint32_t ranges_current(struct thread *thread)
     return id_at_depth(thread, stack, stack->depth);
 }
 
-static void send_span(struct thread *thread, const struct slot *slot, uint32_t range)
+__attribute__((noinline)) static void send_span(struct thread *thread, const struct slot *slot,
+                                                uint32_t range)
 {
     uint64_t now = clock_now();
     struct span_record span = {.end = now,
@@ -280,7 +301,7 @@ static size_t depth_of(range_handle handle)
     return depth;
 }
 
-void range_end(range_handle handle)
+HOT void range_end(range_handle handle)
 {
     struct range_stack *home = stack_at(handle / RANGES_MAX_OPEN % MAX_STACKS);
     if (!home)

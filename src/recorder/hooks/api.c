@@ -5,9 +5,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-/* Stands for stream zero until the entry point's name says which default stream that is. */
-#define DEFAULT_STREAM UINT64_MAX
-
 static uint64_t stream_of(const void *stream)
 {
     return stream ? (uintptr_t)stream : DEFAULT_STREAM;
@@ -20,12 +17,12 @@ static uint64_t stream_of(const void *stream)
 #define BYTES(size) .amount = (size), .empty = (size) == 0
 #define VOLUME(extent) ((extent).width * (extent).height * (extent).depth)
 
-#define DEFINE_DECODER(function, type, ...)                                       \
-    static struct call_arguments function(const void *parameters, bool succeeded) \
-    {                                                                             \
-        const type *p = parameters;                                               \
-        (void)p, (void)succeeded;                                                 \
-        return (struct call_arguments){__VA_ARGS__};                              \
+#define DEFINE_DECODER(function, type, ...)                                                  \
+    static void function(const void *parameters, bool succeeded, struct call_arguments *out) \
+    {                                                                                        \
+        const type *p = parameters;                                                          \
+        (void)p, (void)succeeded;                                                            \
+        *out = (struct call_arguments){__VA_ARGS__};                                         \
     }
 #define UNWRAP(...) __VA_ARGS__
 
@@ -101,13 +98,4 @@ bool api_is_harmless(const char *name)
         if (strstr(name, parts[i]))
             return true;
     return false;
-}
-
-struct call_arguments api_decode(const struct api_variant *variant, const void *parameters,
-                                 bool succeeded)
-{
-    struct call_arguments arguments = variant->api->decode(parameters, succeeded);
-    if (arguments.stream == DEFAULT_STREAM)
-        arguments.stream = variant->per_thread_stream ? STREAM_PER_THREAD : STREAM_LEGACY;
-    return arguments;
 }

@@ -10,7 +10,7 @@ struct api {
     const char *name;
     enum call_kind kind;
     /* Reads the call's parameters, laid out as a struct; outputs too once it has `succeeded`. */
-    struct call_arguments (*decode)(const void *parameters, bool succeeded);
+    void (*decode)(const void *parameters, bool succeeded, struct call_arguments *out);
     bool callback_has_parameters; /* laid out as `decode` expects */
 };
 
@@ -26,8 +26,16 @@ struct api_variant api_find(const char *name);
 /* Whether a call is known never to submit work or change anything that a report needs. */
 bool api_is_harmless(const char *name);
 
-struct call_arguments api_decode(const struct api_variant *variant, const void *parameters,
-                                 bool succeeded);
+/* Stands for stream zero until the entry point's name says which default stream that is. */
+#define DEFAULT_STREAM UINT64_MAX
+
+static inline void api_decode(const struct api_variant *variant, const void *parameters,
+                              bool succeeded, struct call_arguments *out)
+{
+    variant->api->decode(parameters, succeeded, out);
+    if (out->stream == DEFAULT_STREAM)
+        out->stream = variant->per_thread_stream ? STREAM_PER_THREAD : STREAM_LEGACY;
+}
 
 /* Whether any of the arguments that are recorded is an output. */
 static inline bool api_has_outputs(const struct api *api)

@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 #include "recorder/context/modules.h"
+#include "recorder/hot.h"
 
 /* Exports a wrapper as a non-default version, which linked callers bind to and dlsym skips. */
 #define EXPORT_VERSION(wrapper, name, version) __asm__(".symver " #wrapper ", " name "@" version)
@@ -27,7 +28,7 @@ struct binding {
     _Atomic(struct bound_caller *) callers;
 };
 
-void *binding_look_up(struct binding *binding, const void *caller);
+COLD void *binding_look_up(struct binding *binding, const void *caller);
 
 /* NULL, after saying so, if no loaded library defines the symbol. */
 static inline void *binding_resolve(struct binding *binding, const void *caller)

@@ -16,14 +16,15 @@ struct wrapped_call {
     struct open_call *call;
 };
 
-static struct wrapped_call enter(const struct hook *hook, const void *parameters)
+HOT static struct wrapped_call enter(const struct hook *hook, const void *parameters)
 {
     struct wrapped_call wrapped = {thread_for_wrapper()};
     if (!wrapped.thread)
         return wrapped;
     int saved_errno = errno;
     const struct api_variant *variant = &hook->variant;
-    struct call_arguments arguments = api_decode(variant, parameters, false);
+    struct call_arguments arguments;
+    api_decode(variant, parameters, false, &arguments);
     wrapped.call = call_open(wrapped.thread, variant->name, variant->api->kind, &arguments);
     if (wrapped.call) {
         wrapped.call->wrapped = true;
@@ -33,14 +34,15 @@ static struct wrapped_call enter(const struct hook *hook, const void *parameters
     return wrapped;
 }
 
-static cudaError_t leave(struct wrapped_call wrapped, const struct hook *hook,
-                         const void *parameters, cudaError_t result)
+HOT static cudaError_t leave(struct wrapped_call wrapped, const struct hook *hook,
+                             const void *parameters, cudaError_t result)
 {
     if (!wrapped.call || !recorder_is_recording())
         return result;
     int saved_errno = errno;
-    if (result == cudaSuccess && api_has_outputs(hook->variant.api)) {
-        struct call_arguments arguments = api_decode(&hook->variant, parameters, true);
+    if (UNLIKELY(result == cudaSuccess && api_has_outputs(hook->variant.api))) {
+        struct call_arguments arguments;
+        api_decode(&hook->variant, parameters, true, &arguments);
         call_set_arguments(wrapped.call, &arguments);
     }
     call_close(wrapped.thread, wrapped.call, result);
@@ -83,6 +85,7 @@ static cudaError_t leave(struct wrapped_call wrapped, const struct hook *hook,
 #define RUNTIME(name, majors, suffix, kind, decoding, ...) \
     MAJORS_##majors(FORMS_##suffix, name, name##_##majors, __VA_ARGS__)
 #include "recorder/hooks/runtime_calls.def"
+#include "recorder/hot.h"
 
 WRAPPER(cudaDeviceSynchronize, 12, cudaDeviceSynchronize_api, false, (void), (), NULL)
 WRAPPER(cudaDeviceSynchronize, 13, cudaDeviceSynchronize_api, false, (void), (), NULL)

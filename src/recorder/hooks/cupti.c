@@ -8,11 +8,12 @@
 #include "recorder/hooks/cupti_guest.h"
 #include "recorder/hooks/cupti_library.h"
 #include "recorder/hooks/graph_nodes.h"
+#include "recorder/hot.h"
 #include "recorder/notes.h"
 #include "recorder/settings.h"
 #include "recorder/thread.h"
 
-static void on_state(CUpti_CallbackId id, const CUpti_StateData *state)
+COLD static void on_state(CUpti_CallbackId id, const CUpti_StateData *state)
 {
     if (id != CUPTI_CBID_STATE_FATAL_ERROR || !recorder_is_recording())
         return;
@@ -22,12 +23,12 @@ static void on_state(CUpti_CallbackId id, const CUpti_StateData *state)
     cupti_activity_abandon();
 }
 
-static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                                 const void *data)
+HOT static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                     const void *data)
 {
     (void)unused;
     int saved_errno = errno;
-    if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API)
+    if (LIKELY(domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API))
         cupti_calls_on_callback(domain, id, data);
     else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
         graph_nodes_on_resource(id, data);

@@ -7,6 +7,7 @@
 #include "recorder/hooks/api.h"
 #include "recorder/hooks/cupti_library.h"
 #include "recorder/hooks/graph_nodes.h"
+#include "recorder/hot.h"
 #include "recorder/thread.h"
 
 enum {
@@ -16,7 +17,9 @@ enum {
 
 struct callback {
     struct api_variant variant; /* without a name if CUPTI has none for this ID */
+    enum call_kind kind;
     bool decodable;
+    bool has_outputs;
     bool harmless;
 };
 
@@ -27,7 +30,7 @@ static struct pool names;
 static const struct callback *callback_of(CUpti_CallbackDomain domain, CUpti_CallbackId id)
 {
     static const struct callback unnamed;
-    if (id >= CALLBACK_ID_LIMIT)
+    if (UNLIKELY(id >= CALLBACK_ID_LIMIT))
         return &unnamed;
     return domain == CUPTI_CB_DOMAIN_DRIVER_API ? &driver_callbacks[id] : &runtime_callbacks[id];
 }
@@ -42,6 +45,8 @@ static void describe(struct callback *callback, const char *full_name, bool is_r
     if (!name)
         return;
     callback->variant = api_find(name);
+    callback->kind = callback->variant.api ? callback->variant.api->kind : CALL_OTHER;
+    callback->has_outputs = callback->variant.api && api_has_outputs(callback->variant.api);
     callback->harmless = api_is_harmless(name);
     /* CUPTI defines no parameters for the compiler's own entry points, such as __cudaLaunchKernel.
      */
@@ -76,17 +81,12 @@ bool cupti_calls_wants(CUpti_CallbackDomain domain, CUpti_CallbackId id)
     return !callback_of(domain, id)->harmless;
 }
 
-static enum call_kind kind_of(const struct callback *callback)
-{
-    return callback->variant.api ? callback->variant.api->kind : CALL_OTHER;
-}
-
 static void decode(struct open_call *call, const struct callback *callback,
                    const CUpti_CallbackData *data, bool succeeded)
 {
     if (callback->decodable && data->functionParams) {
-        struct call_arguments arguments =
-            api_decode(&callback->variant, data->functionParams, succeeded);
+        struct call_arguments arguments;
+        api_decode(&callback->variant, data->functionParams, succeeded, &arguments);
         call_set_arguments(call, &arguments);
     }
 }
@@ -96,37 +96,41 @@ static bool belongs_to(const struct open_call *call, const struct callback *call
 {
     if (call->callbacks || call->record.correlation)
         return call->record.correlation == id;
-    return call->wrapped && call->record.kind == kind_of(callback);
+    return call->wrapped && call->record.kind == callback->kind;
 }
 
 /* A kernel that never ends may never get a GPU record, so its launch has to name it. */
 static void name_kernel(struct thread *thread, struct open_call *call,
                         const struct callback *callback, const CUpti_CallbackData *data)
 {
-    if (!call->record.kernel && kind_of(callback) == CALL_KERNEL && data->symbolName)
-        call->record.kernel = thread_resident_name(thread, data->symbolName);
+    if (!call->record.kernel && callback->kind == CALL_KERNEL && data->symbolName)
+        call->record.kernel = thread_name(thread, data->symbolName, strlen(data->symbolName));
 }
 
 /* What the table cannot say about a runtime call, the driver call inside it may. */
 static void merge(struct thread *thread, struct open_call *call, const struct callback *callback,
                   const CUpti_CallbackData *data)
 {
-    enum call_kind kind = kind_of(callback);
-    /* Its GPU record can come while it is still open, and must find it even after a kill. */
-    bool has_news = !call->record.correlation;
+    enum call_kind kind = callback->kind;
+    bool gains_link = !call->record.correlation;
     call->record.correlation = data->correlationId;
     call->callbacks++;
     name_kernel(thread, call, callback, data);
-    if (call->record.kind == CALL_OTHER && kind != CALL_ALLOCATE && kind != CALL_FREE)
+    if (UNLIKELY(call->record.kind == CALL_OTHER) && kind != CALL_ALLOCATE && kind != CALL_FREE)
         call->record.kind = kind;
     if (!call->decoded && call->record.kind == kind && kind != CALL_OTHER) {
         decode(call, callback, data, false);
-        has_news = true;
-    } else if (!call->function && callback->decodable && data->functionParams) {
-        call->function = api_decode(&callback->variant, data->functionParams, false).function;
-    }
-    if (has_news)
         call_show(thread, call);
+        return;
+    }
+    if (!call->function && callback->decodable && data->functionParams) {
+        struct call_arguments arguments;
+        api_decode(&callback->variant, data->functionParams, false, &arguments);
+        call->function = arguments.function;
+    }
+    /* Its GPU record can come while it is still open, and must find it even after a kill. */
+    if (gains_link)
+        call_show_link(thread, call);
 }
 
 static void on_enter(struct thread *thread, CUpti_CallbackDomain domain,
@@ -138,7 +142,7 @@ static void on_enter(struct thread *thread, CUpti_CallbackDomain domain,
         return;
     }
     const char *name = callback->variant.name ? callback->variant.name : data->functionName;
-    call = call_open(thread, name ? name : "(unnamed call)", kind_of(callback), NULL);
+    call = call_open(thread, name ? name : "(unnamed call)", callback->kind, NULL);
     if (!call)
         return;
     call->record.correlation = data->correlationId;
@@ -154,29 +158,28 @@ static void on_exit_callback(struct thread *thread, const struct callback *callb
 {
     /* There is no entry for a call that was in progress when we subscribed. */
     struct open_call *call = calls_innermost(&thread->calls);
-    if (!call || !call->callbacks || call->record.correlation != data->correlationId)
+    if (UNLIKELY(!call || !call->callbacks || call->record.correlation != data->correlationId))
         return;
 
     /* A call that the table lacks may return anything, but CUDA's all return at least an int. */
     uint32_t result = 0;
     if (data->functionReturnValue)
         memcpy(&result, data->functionReturnValue, sizeof result);
-    const struct api *api = callback->variant.api;
-    if (!result && api && api->kind == call->record.kind && api_has_outputs(api))
+    if (UNLIKELY(callback->has_outputs) && !result && callback->kind == call->record.kind)
         decode(call, callback, data, true);
     if (--call->callbacks)
         return;
-    if (graph_nodes_care_about(call->record.kind))
+    if (UNLIKELY(graph_nodes_care_about(call->record.kind)))
         graph_nodes_on_return(thread, call, !result);
     if (!call->wrapped)
         call_close(thread, call, result);
 }
 
-void cupti_calls_on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                             const CUpti_CallbackData *data)
+HOT void cupti_calls_on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                 const CUpti_CallbackData *data)
 {
     const struct callback *callback = callback_of(domain, id);
-    struct thread *thread = callback->harmless ? NULL : thread_for_hook();
+    struct thread *thread = UNLIKELY(callback->harmless) ? NULL : thread_for_hook();
     if (!thread)
         return;
     if (data->callbackSite == CUPTI_API_ENTER)

@@ -7,6 +7,7 @@
 #include "recorder/hooks/cupti_calls.h"
 #include "recorder/hooks/cupti_library.h"
 #include "recorder/hooks/gpu_records.h"
+#include "recorder/hot.h"
 #include "recorder/lifecycle.h"
 
 enum {
@@ -15,10 +16,10 @@ enum {
     KIND_LIMIT = 128
 };
 
-/* Sequentially consistent throughout: none of this is on a hot path but `callback`, and the guest
+/* Sequentially consistent throughout: none of this is on a hot path but the first, and the guest
  * may call from any thread. */
+HOT_DATA static _Atomic(CUpti_CallbackFunc) guest_callback;
 static struct {
-    _Atomic(CUpti_CallbackFunc) callback;
     _Atomic(void *) user_data;
     _Atomic bool wanted[DOMAIN_LIMIT][CALLBACK_ID_LIMIT];
 
@@ -30,10 +31,10 @@ static struct {
     _Atomic(CUpti_TimestampCallbackFunc) clock;
 } guest;
 
-void cupti_guest_forward(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
+HOT void cupti_guest_forward(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
-    CUpti_CallbackFunc callback = guest.callback;
-    if (callback && (unsigned)domain < DOMAIN_LIMIT && id < CALLBACK_ID_LIMIT &&
+    CUpti_CallbackFunc callback = guest_callback;
+    if (UNLIKELY(callback) && (unsigned)domain < DOMAIN_LIMIT && id < CALLBACK_ID_LIMIT &&
         guest.wanted[domain][id])
         callback(guest.user_data, domain, id, data);
 }
@@ -43,10 +44,10 @@ static CUptiResult subscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackF
 {
     if (!subscriber)
         return CUPTI_ERROR_INVALID_PARAMETER;
-    if (guest.callback)
+    if (guest_callback)
         return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     guest.user_data = user_data;
-    guest.callback = callback;
+    guest_callback = callback;
     *subscriber = cupti.subscriber;
     return CUPTI_SUCCESS;
 }
@@ -96,7 +97,7 @@ static CUptiResult enable_all_domains(uint32_t enable, CUpti_SubscriberHandle su
 
 static CUptiResult unsubscribe(CUpti_SubscriberHandle subscriber)
 {
-    guest.callback = NULL;
+    guest_callback = NULL;
     return enable_all_domains(false, subscriber);
 }
 

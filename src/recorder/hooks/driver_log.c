@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "recorder/hot.h"
 #include "recorder/thread.h"
 
 enum {
@@ -14,7 +15,7 @@ enum {
 typedef void log_callback(void *data, int level, char *message, size_t length);
 typedef int register_function(log_callback *callback, void *data, void **handle);
 
-atomic_bool driver_log_tried;
+HOT_DATA atomic_bool driver_log_tried;
 
 /* CUDA does not promise to call this on the failing call's thread. If it is on another, nothing
  * ties the message to a call, and it is left out. */

@@ -3,9 +3,11 @@
 
 #include <stdatomic.h>
 
+#include "recorder/hot.h"
+
 extern atomic_bool driver_log_tried;
 
-void driver_log_register(void);
+COLD void driver_log_register(void);
 
 /* Call it once the driver is initialised, and never from inside one of its calls. */
 static inline void driver_log_start(void)

@@ -1,9 +1,9 @@
 #include "recorder/hooks/gpu_records.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/hash.h"
 #include "base/memory.h"
 #include "recorder/hooks/cupti_library.h"
 #include "recorder/thread.h"
@@ -33,8 +33,16 @@ static _Atomic uint64_t buffers_given, buffers_completed;
 static _Atomic int64_t clock_offset;
 static _Atomic enum join join;
 
-/* Set for each buffer, by the thread that reads it. */
-static _Thread_local uint64_t latest_credible_time;
+/* The reading of one buffer. */
+struct reading {
+    struct thread *thread;
+    uint64_t latest_credible_time;
+    /* Kernels' names are long, and keep their addresses at least for as long as the buffer. */
+    struct known_name {
+        const char *text;
+        uint32_t id;
+    } names[64];
+};
 
 void gpu_records_divert(CUpti_BuffersCallbackRequestFunc give,
                         CUpti_BuffersCallbackCompleteFunc take)
@@ -57,9 +65,10 @@ static struct buffer *first_buffer(void)
 /* Runs on the launching thread, so it allocates only until enough buffers circulate. */
 static struct buffer *claim_buffer(void)
 {
-    /* Acquire: the buffer's last reader has finished with it. */
+    /* Acquire: the buffer's last reader has finished with it. The load only spares a write. */
     for (struct buffer *buffer = first_buffer(); buffer; buffer = buffer->next)
-        if (!atomic_exchange_explicit(&buffer->given, true, memory_order_acquire))
+        if (!atomic_load_explicit(&buffer->given, memory_order_relaxed) &&
+            !atomic_exchange_explicit(&buffer->given, true, memory_order_acquire))
             return buffer;
     struct buffer *buffer = memory_resize(NULL, sizeof *buffer);
     if (!buffer)
@@ -90,33 +99,43 @@ void CUPTIAPI gpu_records_give_buffer(uint8_t **bytes, size_t *size, size_t *max
 }
 
 /* Work that seems to end in the future was stamped while the wall clock was being stepped. */
-static void set_times(struct gpu_op_record *op, uint64_t start, uint64_t end)
+static void set_times(const struct reading *reading, struct gpu_op_record *op, uint64_t start,
+                      uint64_t end)
 {
     uint64_t offset = (uint64_t)atomic_load_explicit(&clock_offset, memory_order_relaxed);
-    if (start && end >= start && end + offset <= latest_credible_time) {
+    if (start && end >= start && end + offset <= reading->latest_credible_time) {
         op->start = start + offset;
         op->duration = end - start;
     }
 }
 
 /* These fields have the same names in every kind of record, at different offsets. */
-#define READ_COMMON_FIELDS(op, record)                 \
-    do {                                               \
-        set_times(op, (record)->start, (record)->end); \
-        (op)->correlation = (record)->correlationId;   \
-        (op)->device = (record)->deviceId;             \
-        (op)->context = (record)->contextId;           \
-        (op)->stream = (record)->streamId;             \
-        (op)->graph = (record)->graphId;               \
+#define READ_COMMON_FIELDS(op, record)                          \
+    do {                                                        \
+        set_times(reading, op, (record)->start, (record)->end); \
+        (op)->correlation = (record)->correlationId;            \
+        (op)->device = (record)->deviceId;                      \
+        (op)->context = (record)->contextId;                    \
+        (op)->stream = (record)->streamId;                      \
+        (op)->graph = (record)->graphId;                        \
     } while (0)
 
+static uint32_t kernel_name(struct reading *reading, const char *text)
+{
+    struct known_name *known =
+        &reading->names[hash_pair(0, 0, (uintptr_t)text) % COUNT_OF(reading->names)];
+    if (text && (known->text != text || !known->id))
+        *known = (struct known_name){text, thread_name(reading->thread, text, strlen(text))};
+    return text ? known->id : 0;
+}
+
 /* Later versions of each struct only append, so the oldest one that CUDA 12 uses reads them all. */
-static void read_kernel(struct thread *thread, const CUpti_ActivityKernel9 *kernel,
+static void read_kernel(struct reading *reading, const CUpti_ActivityKernel9 *kernel,
                         struct gpu_op_record *op)
 {
     READ_COMMON_FIELDS(op, kernel);
     op->kind = GPU_KERNEL;
-    op->name = kernel->name ? thread_name(thread, kernel->name, strlen(kernel->name)) : 0;
+    op->name = kernel_name(reading, kernel->name);
     op->node = kernel->graphNodeId;
     op->bytes = (uint64_t)kernel->staticSharedMemory + (uint64_t)kernel->dynamicSharedMemory;
     op->grid = dimensions_pack(kernel->gridX, kernel->gridY, kernel->gridZ);
@@ -142,55 +161,57 @@ static uint32_t copy_name(struct thread *thread, uint8_t direction, uint8_t from
     static const char *const directions[] = {"Unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA",
                                              "AtoD",    "DtoA", "DtoD", "HtoH", "PtoP"};
     char name[64];
-    int length = snprintf(name, sizeof name, "Memcpy %s (%s -> %s)",
-                          name_or_unknown(directions, COUNT_OF(directions), direction),
-                          memory_name(from), memory_name(to));
-    return thread_name(thread, name, length);
+    char *end = stpcpy(stpcpy(name, "Memcpy "),
+                       name_or_unknown(directions, COUNT_OF(directions), direction));
+    end = stpcpy(stpcpy(end, " ("), memory_name(from));
+    end = stpcpy(stpcpy(stpcpy(end, " -> "), memory_name(to)), ")");
+    return thread_name(thread, name, end - name);
 }
 
 #define READ_COPY(op, copy)                                                                 \
     do {                                                                                    \
         READ_COMMON_FIELDS(op, copy);                                                       \
         (op)->kind = GPU_COPY;                                                              \
-        (op)->name = copy_name(thread, (copy)->copyKind, (copy)->srcKind, (copy)->dstKind); \
+        (op)->name =                                                                        \
+            copy_name(reading->thread, (copy)->copyKind, (copy)->srcKind, (copy)->dstKind); \
         (op)->node = (copy)->graphNodeId;                                                   \
         (op)->bytes = (copy)->bytes;                                                        \
     } while (0)
 
-static void read_fill(struct thread *thread, const CUpti_ActivityMemset4 *fill,
+static void read_fill(struct reading *reading, const CUpti_ActivityMemset4 *fill,
                       struct gpu_op_record *op)
 {
     char name[32];
-    int length = snprintf(name, sizeof name, "Memset (%s)", memory_name(fill->memoryKind));
+    const char *end = stpcpy(stpcpy(stpcpy(name, "Memset ("), memory_name(fill->memoryKind)), ")");
     READ_COMMON_FIELDS(op, fill);
     op->kind = GPU_FILL;
-    op->name = thread_name(thread, name, length);
+    op->name = thread_name(reading->thread, name, end - name);
     op->node = fill->graphNodeId;
     op->bytes = fill->bytes;
 }
 
 /* The driver launched a kernel outside any public call, so no callback saw it. */
-static void send_internal_launch(struct thread *thread, const CUpti_ActivityAPI *launch)
+static void send_internal_launch(struct reading *reading, const CUpti_ActivityAPI *launch)
 {
     struct gpu_op_record times = {0};
-    set_times(&times, launch->start, launch->end);
+    set_times(reading, &times, launch->start, launch->end);
     struct call_record call = {
         .end = times.start + times.duration,
         .duration = times.duration,
-        .api = thread_constant_name(thread, "(internal launch)"),
+        .api = thread_constant_name(reading->thread, "(internal launch)"),
         .kind = CALL_KERNEL,
         .flags = CALL_DRIVER,
         .correlation = launch->correlationId,
     };
-    thread_send(thread, &RECORD_OF(RECORD_CALL, call, NULL, 0));
+    thread_send(reading->thread, &RECORD_OF(RECORD_CALL, call, NULL, 0));
 }
 
-static void read_record(struct thread *thread, const CUpti_Activity *record,
+static void read_record(struct reading *reading, const CUpti_Activity *record,
                         struct gpu_op_record *op)
 {
     switch (record->kind) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-        read_kernel(thread, (const void *)record, op);
+        read_kernel(reading, (const void *)record, op);
         break;
     case CUPTI_ACTIVITY_KIND_MEMCPY:
         READ_COPY(op, (const CUpti_ActivityMemcpy5 *)record);
@@ -199,15 +220,15 @@ static void read_record(struct thread *thread, const CUpti_Activity *record,
         READ_COPY(op, (const CUpti_ActivityMemcpyPtoP4 *)record);
         break;
     case CUPTI_ACTIVITY_KIND_MEMSET:
-        read_fill(thread, (const void *)record, op);
+        read_fill(reading, (const void *)record, op);
         break;
     case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
         READ_COMMON_FIELDS(op, (const CUpti_ActivityGraphTrace *)record);
         op->kind = GPU_GRAPH;
-        op->name = thread_constant_name(thread, "Graph replay");
+        op->name = thread_constant_name(reading->thread, "Graph replay");
         break;
     case CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API:
-        send_internal_launch(thread, (const void *)record);
+        send_internal_launch(reading, (const void *)record);
         break;
     default:
         break;
@@ -217,16 +238,18 @@ static void read_record(struct thread *thread, const CUpti_Activity *record,
 static void send_records(struct thread *thread, uint8_t *buffer, size_t used)
 {
     CUpti_Activity *record = NULL;
-    latest_credible_time = clock_now() + SECOND;
+    /* One time will do for all, since whatever they depend on came before the buffer did. */
+    uint64_t now = clock_now();
+    struct reading reading = {thread, now + SECOND};
     while (cupti.ActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS) {
         struct gpu_op_record op = {0};
-        read_record(thread, record, &op);
+        read_record(&reading, record, &op);
         if (!op.kind)
             continue;
         if (gpu_records_join() == JOIN_UNPROVEN)
             atomic_store_explicit(&join, op.correlation ? JOIN_WORKS : JOIN_BROKEN,
                                   memory_order_relaxed);
-        thread_send(thread, &RECORD_OF(RECORD_GPU_OP, op, NULL, 0));
+        channel_send(thread->channel, now, &RECORD_OF(RECORD_GPU_OP, op, NULL, 0));
     }
 }
 

@@ -51,10 +51,15 @@ static void touch(struct definitions *definitions, struct definition *definition
         definitions->write(&record);
 }
 
-static void touch_id(struct definitions *definitions, uint64_t id, bool write)
+static inline void touch_id(struct definitions *definitions, uint64_t id, bool write)
 {
-    if (id)
-        touch(definitions, map_get_pointer(&definitions->by_id, id), write);
+    uint64_t *settled = &definitions->settled[id % COUNT_OF(definitions->settled)];
+    if (!id || *settled == id)
+        return;
+    struct definition *definition = map_get_pointer(&definitions->by_id, id);
+    touch(definitions, definition, write);
+    if (definition && write)
+        *settled = id;
 }
 
 static void touch_references(struct definitions *definitions, const struct record *record,
@@ -118,6 +123,7 @@ bool definitions_find(const struct definitions *definitions, uint64_t id, struct
 void definitions_start_segment(struct definitions *definitions)
 {
     definitions->segment++;
+    memset(definitions->settled, 0, sizeof definitions->settled);
 }
 
 /* Each sweep begins an epoch, which empties the threads' caches. So whatever was not used between
@@ -142,6 +148,7 @@ void definitions_sweep_if_due(struct definitions *definitions)
     map_finish(&definitions->by_id);
     definitions->by_id = kept;
     definitions->generation++;
+    memset(definitions->settled, 0, sizeof definitions->settled);
     definitions->added_bytes = 0;
     epoch_advance();
 }

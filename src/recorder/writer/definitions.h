@@ -10,6 +10,8 @@ struct definitions {
     uint32_t segment;
     uint32_t generation; /* of sweeps */
     size_t added_bytes;  /* since the last sweep */
+    /* Some of the IDs that are already in this segment and used in this generation. */
+    uint64_t settled[2048];
 };
 
 void definitions_init(struct definitions *definitions, void (*write)(const struct record *record));

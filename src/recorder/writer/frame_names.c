@@ -38,21 +38,26 @@ static void name_frames_of_module(struct frame_names *names, const struct frame_
     free(queries);
 }
 
-void frame_names_prepare(struct frame_names *names, const struct ring_cursor *cursors, size_t count,
-                         uint64_t until)
+static void collect(struct frame_names *names, frame_list *frames, const struct record *record)
+{
+    if (record->type == RECORD_MODULE)
+        remember_module(names, record);
+    else if (record->type == RECORD_FRAME)
+        VEC_PUSH(frames, *(const struct frame_record *)record->fields);
+}
+
+void frame_names_prepare(struct frame_names *names, const struct record *taken,
+                         const struct ring_cursor *cursors, size_t count, uint64_t until)
 {
     map_finish(&names->offsets);
     bytes_finish(&names->texts);
 
     frame_list frames = {0};
+    collect(names, &frames, taken);
     for (size_t i = 0; i < count; i++) {
         struct ring_cursor ahead = cursors[i];
-        for (struct record record; ring_merge_next(&ahead, 1, until, &record);) {
-            if (record.type == RECORD_MODULE)
-                remember_module(names, &record);
-            else if (record.type == RECORD_FRAME)
-                VEC_PUSH(&frames, *(const struct frame_record *)record.fields);
-        }
+        for (struct record record; ring_merge_next(&ahead, 1, until, &record);)
+            collect(names, &frames, &record);
     }
     VEC_SORT(&frames, by_module_and_address);
     for (size_t first = 0, end = 0; first < frames.count; first = end) {

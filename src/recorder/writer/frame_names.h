@@ -11,8 +11,9 @@ struct frame_names {
     struct bytes texts;
 };
 
-/* Looks up all frames that the cursors hold. One pass over a symbol table serves them all. */
-void frame_names_prepare(struct frame_names *names, const struct ring_cursor *cursors, size_t count,
-                         uint64_t until);
+/* Looks up `taken` and all frames that the cursors hold. One pass over a symbol table serves them
+ * all. */
+void frame_names_prepare(struct frame_names *names, const struct record *taken,
+                         const struct ring_cursor *cursors, size_t count, uint64_t until);
 /* Points a frame record's blob at its name. */
 void frame_names_attach(const struct frame_names *names, struct record *frame);

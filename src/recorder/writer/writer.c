@@ -19,13 +19,9 @@
 #include "recorder/writer/first_failures.h"
 #include "recorder/writer/frame_names.h"
 #include "recorder/writer/long_calls.h"
+#include "recorder/writer/pace.h"
 
 enum {
-    FLUSH_INTERVAL = 90 * MILLISECOND,
-    /* Producers never signal the writer unless their ring is full, so it has to look. */
-    POLL_INTERVAL = 10 * MILLISECOND,
-    BUSY_POLL_INTERVAL = MILLISECOND,
-    BUSY_FRACTION = 4,
     BLOCK_SIZE = 1 << 20,
     EXIT_WAIT_SECONDS = 5,
     FIRST_HEARTBEAT = 250 * MILLISECOND,
@@ -34,6 +30,7 @@ enum {
 static void run(void);
 
 static struct worker writer = WORKER_INIT("cutrail-writer", run);
+static _Atomic bool sleeps_long;
 
 /* After the start, only the writer's thread touches this. */
 static struct {
@@ -150,15 +147,20 @@ static void drain(void)
             VEC_PUSH(&state.cursors, cursor))
             VEC_PUSH(&state.rings, channel->ring);
     }
-    frame_names_prepare(&state.frame_names, state.cursors.items, state.cursors.count, now);
 
     add_ring_losses(now);
     add_heartbeat_if_idle(now, !state.rings.count);
     /* A small disk cap needs blocks that are small beside it. */
     size_t block_size =
         state.files.segment_limit < BLOCK_SIZE ? state.files.segment_limit : BLOCK_SIZE;
+    bool frames_are_named = false;
     struct record record;
     while (ring_merge_next(state.cursors.items, state.cursors.count, now, &record)) {
+        if (!frames_are_named && (record.type == RECORD_MODULE || record.type == RECORD_FRAME)) {
+            frame_names_prepare(&state.frame_names, &record, state.cursors.items,
+                                state.cursors.count, now);
+            frames_are_named = true;
+        }
         take(&record);
         if (block_encoder_size(state.block) >= block_size)
             write_block(now);
@@ -168,14 +170,15 @@ static void drain(void)
     definitions_sweep_if_due(&state.definitions);
 }
 
-static bool is_any_ring_busy(void)
+static double greatest_fill(void)
 {
+    double greatest = 0;
     for (const struct channel *channel = channels_first(); channel; channel = channel->next) {
         struct ring_cursor unread = ring_unread(channel->ring);
-        if (unread.end - unread.position >= unread.capacity / BUSY_FRACTION)
-            return true;
+        double fill = (double)(unread.end - unread.position) / (double)unread.capacity;
+        greatest = fill > greatest ? fill : greatest;
     }
-    return false;
+    return greatest;
 }
 
 static void finish(void)
@@ -205,27 +208,34 @@ static void leave_the_jobs_descriptors(void)
     syscall(CLOSE_RANGE, 0, ~0U, AFTER_UNSHARING);
 }
 
+/* False once the writer is asked to stop. */
+static bool sleep_until(uint64_t time)
+{
+    uint64_t now = clock_now(), pause = time > now ? time - now : 0;
+    /* Relaxed: a producer that misses the flag still wakes us when its ring is full. */
+    atomic_store_explicit(&sleeps_long, pause > LONGEST_UNBROKEN_SLEEP, memory_order_relaxed);
+    bool carry_on = worker_sleep(&writer, pause);
+    atomic_store_explicit(&sleeps_long, false, memory_order_relaxed);
+    return carry_on;
+}
+
 static void run(void)
 {
     leave_the_jobs_descriptors();
     ring_files_rescue(settings.ring_folder);
-    uint64_t last_drain = clock_now(), last_busy = 0, pause = POLL_INTERVAL;
-    while (worker_sleep(&writer, pause)) {
-        uint64_t now = clock_now();
-        bool busy = is_any_ring_busy();
-        if (busy || now - last_drain >= FLUSH_INTERVAL) {
-            last_drain = now;
+    struct pace pace;
+    pace_init(&pace, clock_now());
+    while (sleep_until(pace.next_look))
+        if (pace_look(&pace, clock_now(), greatest_fill()))
             drain();
-        }
-        last_busy = busy ? now : last_busy;
-        pause = busy ? 0 : now - last_busy < POLL_INTERVAL * 2 ? BUSY_POLL_INTERVAL : POLL_INTERVAL;
-    }
     finish();
 }
 
-static void wake(void)
+static void wake(bool ring_is_full)
 {
-    worker_wake(&writer);
+    /* Relaxed: see sleep_until. */
+    if (ring_is_full || atomic_exchange_explicit(&sleeps_long, false, memory_order_relaxed))
+        worker_wake(&writer);
 }
 
 bool writer_start(void)
