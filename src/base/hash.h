@@ -56,16 +56,14 @@ static inline uint64_t hash_in_pairs(uint64_t hash, const void *data, size_t siz
     return hash_pair(hash, words[0], words[1]);
 }
 
-/* Faster for a few pointers, because their products do not wait for each other. */
 static inline uint64_t hash_pointers(const void *const *pointers, size_t count)
 {
-    uint64_t sum = 0;
-#pragma GCC unroll 8
-    for (size_t i = 0; i < count; i++) {
-        __uint128_t product = (__uint128_t)(uintptr_t)pointers[i] * (hash_mix(0, i) | 1);
-        sum += (uint64_t)product ^ (uint64_t)(product >> 64);
-    }
-    return sum;
+    uint64_t hash = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i += 2)
+        hash =
+            hash_pair(hash, (uintptr_t)pointers[i], i + 1 < count ? (uintptr_t)pointers[i + 1] : 0);
+    return hash;
 }
 
 static inline uint64_t hash_text(const char *text)

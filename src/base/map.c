@@ -4,6 +4,10 @@
 
 #include "base/memory.h"
 
+enum {
+    SMALL_CAPACITY = 256
+};
+
 static struct map_entry *find_slot(const struct map *map, uint64_t key)
 {
     size_t slot = map_home(map, key);
@@ -31,7 +35,9 @@ bool map_put(struct map *map, uint64_t key, uint64_t value)
         map_remove(map, key);
         return true;
     }
-    if (map->count * 2 >= map->capacity && !grow(map))
+    /* A small map is kept emptier, since each collision there is a mispredicted branch. */
+    size_t slots_per_key = map->capacity < SMALL_CAPACITY ? 8 : 2;
+    if (map->count * slots_per_key >= map->capacity && !grow(map))
         return false;
     struct map_entry *entry = find_slot(map, key);
     map->count += !entry->value;

@@ -27,8 +27,7 @@ static void on_begin_process(void *self, const struct process *process)
 static void on_gpu_op(void *self, const struct linked_op *linked)
 {
     struct before_window *state = self;
-    if (linked->status == LINK_LINKED || linked->reason != UNLINKED_BEFORE_WINDOW ||
-        !state->process->imported)
+    if (linked->reason != UNLINKED_BEFORE_WINDOW || !state->process->imported)
         return;
     state->in_process++;
     state->work.gpu_ops++;
@@ -89,7 +88,7 @@ struct detector before_window_detector(struct pool *pool)
 {
     struct before_window *state = memory_zeroed(sizeof *state);
     state->pool = pool;
-    return (struct detector){{state, .begin_process = on_begin_process, .gpu_op = on_gpu_op,
+    return (struct detector){{state, .begin_process = on_begin_process, .launchless_op = on_gpu_op,
                               .end_process = on_end_process},
                              conclude,
                              destroy};

@@ -255,7 +255,7 @@ struct detector broken_capture_detector(struct pool *pool)
     struct broken_captures *self = memory_zeroed(sizeof *self);
     self->pool = pool;
     return (struct detector){
-        {self, .call = on_call, .capture = on_capture, .end_process = on_end_process},
+        {self, .other_call = on_call, .capture = on_capture, .end_process = on_end_process},
         conclude,
         destroy};
 }

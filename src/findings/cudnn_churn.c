@@ -277,5 +277,5 @@ struct detector cudnn_churn_detector(struct pool *pool)
     struct churn *self = memory_zeroed(sizeof *self);
     self->pool = pool;
     return (struct detector){
-        {self, .call = on_call, .end_process = on_end_process}, conclude, destroy};
+        {self, .other_call = on_call, .end_process = on_end_process}, conclude, destroy};
 }

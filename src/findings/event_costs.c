@@ -47,7 +47,8 @@ struct event_costs {
     /* An operation's record can come before that of the call which it held up. */
     struct op_end {
         uint64_t correlation, time;
-    } recent_ops[RECENT_OPS];
+    } recent_ops[RECENT_OPS]; /* a ring */
+    size_t newest_op;
 };
 
 static struct maker *maker_of(const struct event_costs *self, const struct event *event)
@@ -111,14 +112,24 @@ static bool ended_with(const struct blockage *blockage, uint64_t work_end)
     return work_end + tolerance >= returned && work_end <= returned + tolerance / WAKING_FRACTION;
 }
 
+/* Zero if its record is not among the recent ones. */
+static uint64_t end_of_work(const struct event_costs *self, uint64_t launch)
+{
+    for (size_t age = 0; launch && age < RECENT_OPS; age++) {
+        const struct op_end *op = &self->recent_ops[(self->newest_op - age) % RECENT_OPS];
+        if (op->correlation == launch)
+            return op->time;
+    }
+    return 0;
+}
+
 static void see_slow_call(struct event_costs *self, const struct event_use *use)
 {
     struct blockage blockage = {*use->call,
                                 use->event ? use->event->record : (struct call_mark){0}};
     uint64_t launch = use->event ? use->event->last_launch : 0;
-    const struct op_end *op = &self->recent_ops[launch % RECENT_OPS];
-    blockage.ended_with_work =
-        launch && op->correlation == launch && ended_with(&blockage, op->time);
+    uint64_t work_end = end_of_work(self, launch);
+    blockage.ended_with_work = work_end && ended_with(&blockage, work_end);
     if (blockage.ended_with_work || duration_of(&blockage) >= BLOCKED_CALL) {
         add_blockage(self, &blockage);
     } else if (launch && !map_get(&self->suspects, launch)) {
@@ -163,7 +174,10 @@ static void on_gpu_op(void *context, const struct linked_op *linked)
     struct event_costs *self = context;
     const struct gpu_op *op = linked->op;
     uint64_t end = op->start + op->duration;
-    self->recent_ops[op->correlation % RECENT_OPS] = (struct op_end){op->correlation, end};
+    /* The nodes of a graph share one entry. */
+    self->newest_op +=
+        self->recent_ops[self->newest_op % RECENT_OPS].correlation != op->correlation;
+    self->recent_ops[self->newest_op % RECENT_OPS] = (struct op_end){op->correlation, end};
     struct blockage *suspect = map_get_pointer(&self->suspects, op->correlation);
     if (!suspect || !ended_with(suspect, end))
         return;

@@ -212,7 +212,7 @@ struct detector event_fault_detector(struct pool *pool)
     struct event_faults *self = memory_zeroed(sizeof *self);
     self->pool = pool;
     return (struct detector){
-        {self, .call = on_call, .end_process = on_end_process, .event_use = on_event_use},
+        {self, .other_call = on_call, .end_process = on_end_process, .event_use = on_event_use},
         conclude,
         destroy};
 }

@@ -265,8 +265,8 @@ struct detector graph_detector(struct pool *pool)
 {
     struct graphs *self = memory_zeroed(sizeof *self);
     self->pool = pool;
-    return (struct detector){{self, .begin_process = on_begin_process, .call = on_call,
-                              .gpu_op = on_gpu_op, .capture = on_capture,
+    return (struct detector){{self, .begin_process = on_begin_process, .other_call = on_call,
+                              .launchless_op = on_gpu_op, .capture = on_capture,
                               .end_process = on_end_process},
                              conclude,
                              destroy};

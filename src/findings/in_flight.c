@@ -38,13 +38,13 @@ void in_flight_call(struct in_flight *flights, const struct linked_call *linked)
 {
     const struct call *call = &linked->call;
     if (linked->submits) {
-        uint64_t id = call->correlation ? call->correlation : flights->uncorrelated++;
-        flights->recent[id % RECENT_SLOTS] = (struct flight){call->correlation,
-                                                             call->end,
-                                                             call_stream_key(call),
-                                                             call->api,
-                                                             linked->attribution.operator_path,
-                                                             linked->attribution.source};
+        flights->recent[linked->launches_before % RECENT_SLOTS] =
+            (struct flight){call->correlation,
+                            call->end,
+                            call_stream_key(call),
+                            call->api,
+                            linked->attribution.operator_path,
+                            linked->attribution.source};
     } else if (call->kind == CALL_DEVICE_SYNC) {
         flights->device_wait = call->start;
     } else if (call->kind == CALL_STREAM_SYNC) {
@@ -58,10 +58,12 @@ void in_flight_call(struct in_flight *flights, const struct linked_call *linked)
 void in_flight_op(struct in_flight *flights, const struct linked_op *linked)
 {
     const struct gpu_op *op = linked->op;
-    struct flight *flight = &flights->recent[op->correlation % RECENT_SLOTS];
     uint64_t end = op->start ? op->start + op->duration : 0;
     flights->devices |= UINT64_C(1) << op->device % 64;
-    if (!linked->launch || flight->correlation != op->correlation || end < flight->gpu_end)
+    if (!linked->launch)
+        return;
+    struct flight *flight = &flights->recent[linked->launch->launches_before % RECENT_SLOTS];
+    if (flight->correlation != op->correlation || end < flight->gpu_end)
         return;
     flight->gpu_end = end;
     flight->kernel = op->name;

@@ -4,8 +4,7 @@
 #include "findings/finding.h"
 
 struct in_flight {
-    struct flight *recent; /* by correlation ID */
-    uint64_t uncorrelated; /* stands in for the ID when there is none */
+    struct flight *recent; /* a ring */
     uint64_t device_wait;  /* the start of the last device synchronisation that succeeded */
     struct map stream_waits;
     uint64_t devices; /* a bit for each that has run work */

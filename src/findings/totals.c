@@ -6,21 +6,21 @@
 #include "link/demangle.h"
 
 /* The row at `index`, adding zeroed rows up to it. */
-#define ROW(table, index)                                                                     \
-    ((__typeof__((table)->items))row_at(&(table)->items, &(table)->count, &(table)->capacity, \
-                                        index, sizeof *(table)->items))
+#define ROW(table, index)                                                                        \
+    ((index) < (table)->count ? &(table)->items[index]                                           \
+                              : (__typeof__((table)->items))add_rows(                            \
+                                    &(table)->items, &(table)->count, &(table)->capacity, index, \
+                                    sizeof *(table)->items))
 
-static void *row_at(void *items, size_t *count, size_t *capacity, size_t index, size_t size)
+static void *add_rows(void *items, size_t *count, size_t *capacity, size_t last, size_t size)
 {
-    if (index >= *capacity)
-        vec_grow(items, capacity, index + 1, size);
+    if (last >= *capacity)
+        vec_grow(items, capacity, last + 1, size);
     char *rows;
     memcpy(&rows, items, sizeof rows);
-    if (index >= *count) {
-        memset(rows + *count * size, 0, (index + 1 - *count) * size);
-        *count = index + 1;
-    }
-    return rows + index * size;
+    memset(rows + *count * size, 0, (last + 1 - *count) * size);
+    *count = last + 1;
+    return rows + last * size;
 }
 
 void totals_init(struct totals *totals, struct pool *pool)

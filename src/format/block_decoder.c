@@ -22,8 +22,8 @@ struct table {
 };
 
 struct varying_column {
-    size_t place; /* in the row */
-    size_t first_cell;
+    uint32_t place; /* in the row */
+    uint32_t first_cell;
 };
 
 struct block_decoder {
@@ -73,16 +73,14 @@ static uint64_t *add_cells(struct block_decoder *decoder, size_t count)
     return decoder->cells.items + total - count;
 }
 
-/* The lengths of times vary at random, so a branch for each byte would often be mispredicted. */
-static inline uint64_t read_varint_quickly(struct byte_reader *in)
+static inline uint64_t undo_delta(uint64_t *sum, uint64_t cell, bool delta)
 {
-    uint64_t word = UINT64_MAX;
-    if (in->end - in->next >= (ptrdiff_t)sizeof word)
-        memcpy(&word, in->next, sizeof word);
-    if (!(word & 0x80)) {
-        in->next++;
-        return word & 0x7f;
-    }
+    return delta ? *sum += cell >> 1 ^ -(cell & 1) : cell;
+}
+
+/* `word` holds the reader's next bytes. */
+static inline uint64_t read_from_word(struct byte_reader *in, uint64_t word)
+{
     uint32_t last_bytes = ~(uint32_t)word & 0x80808080;
     if (!last_bytes)
         return read_varint(in);
@@ -91,15 +89,37 @@ static inline uint64_t read_varint_quickly(struct byte_reader *in)
     return (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) | (word >> 3 & 0xfe00000);
 }
 
-static void decode_values(struct byte_reader *reader, uint64_t *cells, size_t rows, bool delta)
+/* Most columns have only single bytes. In the rest, lengths vary at random, so that a branch for
+ * each byte would often be mispredicted. */
+__attribute__((always_inline)) static inline void
+decode_values(struct byte_reader *reader, uint64_t *cells, size_t rows, bool delta)
 {
     struct byte_reader in = *reader; /* a local copy stays in registers */
-    for (size_t row = 0; row < rows; row++)
-        cells[row] = read_varint_quickly(&in);
+    uint64_t word, sum = 0, *end = cells + rows;
+    while (end - cells >= (ptrdiff_t)sizeof word && in.end - in.next >= (ptrdiff_t)sizeof word) {
+        memcpy(&word, in.next, sizeof word);
+        if (!(word & UINT64_C(0x8080808080808080))) {
+#pragma GCC unroll 8
+            for (size_t i = 0; i < sizeof word; i++)
+                cells[i] = undo_delta(&sum, in.next[i], delta);
+            cells += sizeof word;
+            in.next += sizeof word;
+        } else if (!(word & word >> 8 & UINT64_C(0x8080808080808080))) {
+            /* No two bytes in a row go on, so the word holds four values at least. */
+#pragma GCC unroll 4
+            for (size_t i = 0; i < 4; i++) {
+                uint64_t more = word >> 7 & 1;
+                *cells++ = undo_delta(&sum, (word & 0x7f) | (word >> 1 & 0x3f80 & -more), delta);
+                word >>= 8 + 8 * more;
+                in.next += 1 + more;
+            }
+        } else {
+            *cells++ = undo_delta(&sum, read_from_word(&in, word), delta);
+        }
+    }
+    while (cells < end)
+        *cells++ = undo_delta(&sum, read_varint(&in), delta);
     *reader = in;
-    uint64_t value = 0;
-    for (size_t row = 0; delta && row < rows; row++)
-        cells[row] = value += cells[row] >> 1 ^ -(cells[row] & 1);
 }
 
 static bool decode_column(struct block_decoder *decoder, struct byte_reader *reader,
@@ -116,7 +136,10 @@ static bool decode_column(struct block_decoder *decoder, struct byte_reader *rea
         !VEC_PUSH(&decoder->varying, column))
         return false;
     table->varying_count++;
-    decode_values(reader, cells, table->row_count, coding == COLUMN_DELTA);
+    if (coding == COLUMN_DELTA)
+        decode_values(reader, cells, table->row_count, true);
+    else
+        decode_values(reader, cells, table->row_count, false);
     return !reader->failed;
 }
 
@@ -190,8 +213,10 @@ bool block_decoder_next(struct block_decoder *decoder, struct record *record)
     struct table *table = &decoder->tables[type];
     uint64_t *row = decoder->cells.items + table->row;
     const uint64_t *cells = decoder->cells.items + table->next_row++;
+    const struct varying_column *columns = decoder->varying.items;
+#pragma GCC unroll 2
     for (size_t i = table->first_varying, end = i + table->varying_count; i < end; i++)
-        row[decoder->varying.items[i].place] = cells[decoder->varying.items[i].first_cell];
+        row[columns[i].place] = cells[columns[i].first_cell];
     *record = (struct record){type, (uint32_t)table->field_count, row, table->next_blob,
                               row[table->field_count]};
     table->next_blob += record->blob_size;

@@ -3,8 +3,8 @@
 #include "base/memory.h"
 
 enum {
-    FIRST_SLOTS = 1 << 6,
-    RECENT_SLOTS = 1 << 16,
+    RECENT_CALLS = 1 << 16,
+    BUCKET_BITS = 17,
     MAX_WAITING = 1 << 19
 };
 
@@ -12,8 +12,7 @@ void launch_table_init(struct launch_table *table,
                        void (*retired)(void *context, const struct launch *launch), void *context)
 {
     *table = (struct launch_table){
-        .recent = memory_zeroed(FIRST_SLOTS * sizeof *table->recent),
-        .slots = FIRST_SLOTS,
+        .newest_in_bucket = memory_zeroed(sizeof(uint32_t) << BUCKET_BITS),
         .retired = retired,
         .context = context,
     };
@@ -24,10 +23,12 @@ void launch_table_finish(struct launch_table *table)
     for (size_t i = 0; i < table->waiting.count; i++)
         table->retired(table->context,
                        &table->waiting.items[(table->oldest_waiting + i) % table->waiting.count]);
-    for (size_t slot = 0; slot < table->slots; slot++)
-        if (table->recent[slot].call.call.correlation)
-            table->retired(table->context, &table->recent[slot]);
-    free(table->recent);
+    for (uint32_t age = table->recent.count; age > 0; age--)
+        table->retired(table->context,
+                       &table->recent.items[(table->next_number - age) % RECENT_CALLS]);
+    VEC_FINISH(&table->recent);
+    VEC_FINISH(&table->links);
+    free(table->newest_in_bucket);
     VEC_FINISH(&table->waiting);
     map_finish(&table->waiting_places);
 }
@@ -59,45 +60,58 @@ static bool may_get_records(const struct launch *launch)
     return call->submits && !launch->confirmed;
 }
 
-static struct launch *slot_of(const struct launch_table *table, uint64_t correlation)
+/* Neighbouring IDs get neighbouring buckets. */
+static uint32_t *bucket_of(const struct launch_table *table, uint64_t correlation)
 {
-    return &table->recent[correlation & (table->slots - 1)];
+    uint64_t offset = hash_pair(0, 0, correlation >> BUCKET_BITS);
+    return &table->newest_in_bucket[(correlation + offset) % (1 << BUCKET_BITS)];
 }
 
-/* The table starts small, since a trace may have hundreds of processes with few calls. */
-static void grow(struct launch_table *table)
+struct launch *launch_table_add(struct launch_table *table, uint64_t correlation)
 {
-    struct launch *old = table->recent, *end = old + table->slots;
-    table->slots *= 4;
-    table->recent = memory_zeroed(table->slots * sizeof *table->recent);
-    for (const struct launch *launch = old; launch < end; launch++)
-        if (launch->call.call.correlation)
-            *slot_of(table, launch->call.call.correlation) = *launch;
-    free(old);
+    uint32_t number = table->next_number++, place = number % RECENT_CALLS;
+    /* The table starts empty, since a trace may have hundreds of processes with few calls. */
+    if (table->recent.count < RECENT_CALLS) {
+        VEC_PUSH(&table->recent, (struct launch){0});
+        VEC_PUSH(&table->links, (struct bucket_link){0});
+    } else {
+        /* It is larger than the nearest caches. */
+        const char *soon = (const char *)&table->recent.items[(number + 4) % RECENT_CALLS];
+#pragma GCC unroll 8
+        for (size_t offset = 0; offset < sizeof(struct launch); offset += 64)
+            __builtin_prefetch(soon + offset, 1);
+    }
+    struct launch *launch = &table->recent.items[place];
+    if (may_get_records(launch))
+        keep_waiting(table, launch);
+    launch->confirmed = false;
+
+    uint32_t *newest = bucket_of(table, correlation);
+    /* A repeated ID takes over from the last, so that no input can make a chain long. */
+    const struct bucket_link *head = &table->links.items[*newest % RECENT_CALLS];
+    table->links.items[place] = (struct bucket_link){
+        correlation, head->correlation == correlation ? head->previous : *newest};
+    *newest = number;
+    return launch;
 }
 
-struct launch *launch_table_add(struct launch_table *table, const struct linked_call *call)
+static struct launch *find_recent(struct launch_table *table, uint64_t correlation)
 {
-    while (table->slots < RECENT_SLOTS &&
-           slot_of(table, call->call.correlation)->call.call.correlation)
-        grow(table);
-    struct launch *slot = slot_of(table, call->call.correlation);
-    /* The table is larger than the nearest caches, and IDs mostly count up by one. */
-    const char *soon = (const char *)slot_of(table, call->call.correlation + 4);
-    for (size_t offset = 0; offset < sizeof *slot; offset += 64)
-        __builtin_prefetch(soon + offset, 1);
-    if (may_get_records(slot))
-        keep_waiting(table, slot);
-    slot->call = *call;
-    slot->confirmed = false;
-    return slot;
+    /* Nothing is ever unlinked. A chain ends where it leaves the ring or stops getting older. */
+    uint32_t number = *bucket_of(table, correlation), last_age = 0;
+    for (uint32_t age; (age = table->next_number - number) > last_age && age <= table->recent.count;
+         last_age = age) {
+        const struct bucket_link *link = &table->links.items[number % RECENT_CALLS];
+        if (link->correlation == correlation)
+            return &table->recent.items[number % RECENT_CALLS];
+        number = link->previous;
+    }
+    return NULL;
 }
 
 struct launch *launch_table_find(struct launch_table *table, uint64_t correlation)
 {
-    struct launch *slot = slot_of(table, correlation);
-    if (correlation && slot->call.call.correlation == correlation)
-        return slot;
-    uint64_t place = map_get(&table->waiting_places, correlation);
-    return place ? &table->waiting.items[place - 1] : NULL;
+    struct launch *launch = find_recent(table, correlation);
+    uint64_t place = launch ? 0 : map_get(&table->waiting_places, correlation);
+    return place ? &table->waiting.items[place - 1] : launch;
 }

@@ -81,6 +81,7 @@ struct linked_call {
     enum breach breach;
     /* Of a wait, query or synchronisation: the correlation ID of the record that it bound to. */
     uint64_t event_record;
+    uint64_t launches_before; /* in its process: the calls that submitted */
 };
 
 /* Each thread has a per-thread stream of its own under the one handle. Real handles are even. */
@@ -197,6 +198,11 @@ struct link_sink {
     void (*event_use)(void *self, const struct event_use *use);
     /* A failed call from the part of the run that the disk cap has deleted. */
     void (*past_failure)(void *self, const struct linked_call *call);
+    /* Cheaper than `call` and `gpu_op`, for a sink that has no use for the commonest of each: every
+     * call but a kernel, copy or fill that went to the GPU, and every operation that is not linked.
+     */
+    void (*other_call)(void *self, const struct linked_call *call);
+    void (*launchless_op)(void *self, const struct linked_op *op);
     bool ignores_view; /* it gets the events outside the process's view too */
 };
 

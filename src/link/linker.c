@@ -14,7 +14,16 @@ enum {
     WINDOW_EDGE = 1 << 16
 };
 
-typedef VEC(const struct link_sink *) sink_list;
+/* Those that take one of the commonest events, ready to be called. */
+typedef VEC(struct call_listener {
+    void (*hear)(void *self, const struct linked_call *call);
+    void *self;
+}) call_listeners;
+
+typedef VEC(struct op_listener {
+    void (*hear)(void *self, const struct linked_op *op);
+    void *self;
+}) op_listeners;
 
 struct linker {
     struct trace *trace;
@@ -25,7 +34,8 @@ struct linker {
     const struct process *process;
     const struct link_sink *sinks;
     size_t sink_count;
-    sink_list hear_call, hear_gpu_op; /* those that take the two commonest events */
+    call_listeners hear_call[2], hear_other_call[2]; /* outside the view, and in it */
+    op_listeners hear_gpu_op[2];
     struct launch_table launches;
     struct early_ops early_ops;
     struct graph_nodes nodes;
@@ -33,6 +43,7 @@ struct linker {
     struct event_table events;
     struct orphans orphans;
     uint64_t first_correlation;
+    uint64_t launch_count;
 };
 
 #define NOTIFY(linker, event, argument, visible)                    \
@@ -44,13 +55,12 @@ struct linker {
                 sink->event(sink->self, argument);                  \
     } while (0)
 
-#define NOTIFY_LISTED(linker, event, argument, visible)         \
-    do {                                                        \
-        bool shown = !(linker)->process->view.end || (visible); \
-        const sink_list listed = (linker)->hear_##event;        \
-        VEC_EACH(sink, &listed)                                 \
-            if (shown || (*sink)->ignores_view)                 \
-                (*sink)->event((*sink)->self, argument);        \
+#define NOTIFY_LISTED(linker, event, argument, visible)                                   \
+    do {                                                                                  \
+        bool shown = !(linker)->process->view.end || (visible);                           \
+        const __typeof__(*(linker)->hear_##event) listed = (linker)->hear_##event[shown]; \
+        for (size_t i = 0; i < listed.count; i++)                                         \
+            listed.items[i].hear(listed.items[i].self, argument);                         \
     } while (0)
 
 static bool overlaps_view(const struct linker *linker, uint64_t start, uint64_t end)
@@ -66,8 +76,10 @@ static bool is_in_view(const struct linker *linker, uint64_t time)
 static void emit_op(void *self, const struct linked_op *op)
 {
     struct linker *linker = self;
-    NOTIFY_LISTED(linker, gpu_op, op,
-                  is_in_view(linker, op->launch ? op->launch->call.start : op->op->start));
+    uint64_t time = op->launch ? op->launch->call.start : op->op->start;
+    NOTIFY_LISTED(linker, gpu_op, op, is_in_view(linker, time));
+    if (op->status != LINK_LINKED)
+        NOTIFY(linker, launchless_op, op, is_in_view(linker, time));
 }
 
 struct linker *linker_create(struct trace *trace)
@@ -113,7 +125,8 @@ static void emit_linked(struct linker *linker, const struct gpu_op *op, struct l
     const struct linked_call *cause = linked.origin ? linked.origin : call;
     if (cause->call.collective.communicator)
         linked.collective = &cause->call.collective;
-    orphans_see_linked(&linker->orphans, &linked);
+    if (linker->orphans.by_stream.count)
+        orphans_see_linked(&linker->orphans, &linked);
     emit_op(linker, &linked);
 }
 
@@ -179,6 +192,18 @@ static bool is_launch_kind(enum call_kind kind)
            kind == CALL_GRAPH_LAUNCH;
 }
 
+static bool is_eager_launch(const struct linked_call *linked)
+{
+    return linked->submits && !linked->graph && linked->call.kind != CALL_GRAPH_LAUNCH;
+}
+
+static void emit_call(struct linker *linker, const struct linked_call *linked)
+{
+    NOTIFY_LISTED(linker, call, linked, is_in_view(linker, linked->call.start));
+    if (!is_eager_launch(linked))
+        NOTIFY_LISTED(linker, other_call, linked, is_in_view(linker, linked->call.start));
+}
+
 static void emit_event_call(struct linker *linker, struct linked_call *linked)
 {
     struct event_use use = event_table_look_up(&linker->events, linked);
@@ -186,33 +211,48 @@ static void emit_event_call(struct linker *linker, struct linked_call *linked)
     if (use.event && !use.event->destroyed.api &&
         (kind == CALL_EVENT_WAIT || kind == CALL_EVENT_QUERY || kind == CALL_EVENT_SYNC))
         linked->event_record = use.event->correlation;
-    bool in_view = is_in_view(linker, linked->call.start);
-    NOTIFY_LISTED(linker, call, linked, in_view);
-    NOTIFY(linker, event_use, &use, in_view);
+    emit_call(linker, linked);
+    NOTIFY(linker, event_use, &use, is_in_view(linker, linked->call.start));
+}
+
+static void link_call(struct linker *linker, const struct call *call, struct linked_call *linked)
+{
+    /* Member by member, since an initialiser would clear it all first. */
+    linked->call = *call;
+    linked->attribution = attributor_get(&linker->attributor, call);
+    linked->capture = CAPTURE_NONE;
+    linked->submits = false;
+    linked->graph = NULL;
+    linked->breach = BREACH_NONE;
+    linked->event_record = 0;
+    linked->launches_before = linker->launch_count;
+    bool launches = is_launch_kind(call->kind) && !call->result && !(call->flags & CALL_EMPTY);
+    captures_observe(&linker->captures, linked, launches);
+    linked->submits = launches && linked->capture == CAPTURE_NONE && !call->unfinished;
+    linker->launch_count += linked->submits;
+    if (call_names_event(call))
+        emit_event_call(linker, linked);
+    else
+        emit_call(linker, linked);
+    event_table_apply(&linker->events, linked);
 }
 
 static void on_call(void *self, const struct call *call)
 {
     struct linker *linker = self;
-    struct linked_call linked = {*call, attributor_get(&linker->attributor, call)};
-    bool launches = is_launch_kind(call->kind) && !call->result && !(call->flags & CALL_EMPTY);
-    captures_observe(&linker->captures, &linked, launches);
-    linked.submits = launches && linked.capture == CAPTURE_NONE && !call->unfinished;
-    if (call_names_event(call)) {
-        emit_event_call(linker, &linked);
-    } else {
-        NOTIFY_LISTED(linker, call, &linked, is_in_view(linker, call->start));
-    }
-    event_table_apply(&linker->events, &linked);
-
     if (!call->correlation) {
+        struct linked_call linked;
+        link_call(linker, call, &linked);
         if (linked.submits)
             NOTIFY(linker, unconfirmed, &linked, is_in_view(linker, call->start));
         return;
     }
     if (!linker->first_correlation)
         linker->first_correlation = call->correlation;
-    struct launch *launch = launch_table_add(&linker->launches, &linked);
+    struct launch *launch = launch_table_add(&linker->launches, call->correlation);
+    link_call(linker, call, &launch->call);
+    if (!linker->early_ops.firsts.count)
+        return;
     for (struct gpu_op early; early_ops_take(&linker->early_ops, call->correlation, &early);)
         emit_linked(linker, &early, launch);
 }
@@ -257,19 +297,28 @@ static void on_capture(void *self, const struct capture *capture)
     NOTIFY(linker, capture, capture, is_in_view(linker, capture->begin.call.start));
 }
 
+static void add_listeners(struct linker *linker, const struct link_sink *sink)
+{
+    for (size_t shown = !sink->ignores_view; shown < 2; shown++) {
+        if (sink->call)
+            VEC_PUSH(&linker->hear_call[shown], (struct call_listener){sink->call, sink->self});
+        if (sink->other_call)
+            VEC_PUSH(&linker->hear_other_call[shown],
+                     (struct call_listener){sink->other_call, sink->self});
+        if (sink->gpu_op)
+            VEC_PUSH(&linker->hear_gpu_op[shown], (struct op_listener){sink->gpu_op, sink->self});
+    }
+}
+
 void linker_run(struct linker *linker, struct process *process, const struct link_sink *sinks,
                 size_t sink_count)
 {
     linker->process = process;
     linker->sinks = sinks;
     linker->sink_count = sink_count;
-    for (size_t i = 0; i < sink_count; i++) {
-        if (sinks[i].call)
-            VEC_PUSH(&linker->hear_call, &sinks[i]);
-        if (sinks[i].gpu_op)
-            VEC_PUSH(&linker->hear_gpu_op, &sinks[i]);
-    }
-    linker->first_correlation = 0;
+    for (size_t i = 0; i < sink_count; i++)
+        add_listeners(linker, &sinks[i]);
+    linker->first_correlation = linker->launch_count = 0;
     linker->nodes = (struct graph_nodes){0};
     launch_table_init(&linker->launches, on_retired, linker);
     early_ops_init(&linker->early_ops, emit_unlinked, linker);
@@ -287,6 +336,9 @@ void linker_run(struct linker *linker, struct process *process, const struct lin
     event_table_finish(&linker->events);
     graph_nodes_finish(&linker->nodes);
     NOTIFY(linker, end_process, process, true);
-    VEC_FINISH(&linker->hear_call);
-    VEC_FINISH(&linker->hear_gpu_op);
+    for (size_t shown = 0; shown < 2; shown++) {
+        VEC_FINISH(&linker->hear_call[shown]);
+        VEC_FINISH(&linker->hear_other_call[shown]);
+        VEC_FINISH(&linker->hear_gpu_op[shown]);
+    }
 }

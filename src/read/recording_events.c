@@ -62,11 +62,15 @@ static uint64_t widen_for_call(struct reader *reader, uint64_t id, const struct 
 static void fill_call(const struct reader *reader, const struct call_record *body,
                       struct call *call)
 {
+    /* The lookups come first, or the compiler would build the call elsewhere and copy it. */
+    const char *api = dictionary_name(&reader->dictionary, body->api);
+    const char *kernel = dictionary_get(&reader->dictionary, RECORD_NAME, body->kernel);
+    struct context context = dictionary_context(&reader->dictionary, &body->context);
     *call = (struct call){
         .start = body->end - body->duration,
         .end = body->end,
         .thread = body->thread,
-        .api = dictionary_name(&reader->dictionary, body->api),
+        .api = api,
         .kind = body->kind < CALL_KIND_COUNT ? (enum call_kind)body->kind : CALL_OTHER,
         .flags = (unsigned)body->flags,
         .result = (uint32_t)body->result,
@@ -74,9 +78,9 @@ static void fill_call(const struct reader *reader, const struct call_record *bod
         .object = body->object,
         .other = body->other,
         .amount = body->amount,
-        .context = dictionary_context(&reader->dictionary, &body->context),
+        .context = {context.native, context.python, context.range, context.plan},
         .sequence = body->context.sequence,
-        .kernel = dictionary_get(&reader->dictionary, RECORD_NAME, body->kernel),
+        .kernel = kernel,
     };
 }
 

@@ -115,6 +115,9 @@ static size_t step_at(const struct step *steps, size_t count, uint64_t time, siz
     for (size_t near = hint; near < count && near < hint + 2; near++)
         if (steps[near].bounds.start <= time && time < steps[near].bounds.end)
             return near;
+    if (hint && hint <= count && steps[hint - 1].bounds.start <= time &&
+        time < steps[hint - 1].bounds.end)
+        return hint - 1;
     size_t low = 0, high = count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
@@ -131,18 +134,14 @@ static void gather_ops(struct step_tracker *tracker, const struct step *steps, s
 {
     struct pending_op *ops = tracker->ops.items;
     tracker->gathered.count = 0;
-    for (size_t i = 0; i < tracker->ops.count; i++)
-        if (ops[i].launch_start < steps[count - 1].bounds.end)
-            VEC_PUSH(&tracker->gathered, (struct keyed_index){ops[i].start, i});
-    order_by_key(tracker->gathered.items, tracker->gathered.count);
-    size_t kept = 0, step = 0;
-    VEC_EACH(entry, &tracker->gathered) {
-        struct pending_op *op = &ops[entry->index];
-        op->step = step = step_at(steps, count, op->launch_start, step);
+    for (size_t i = 0, step = 0; i < tracker->ops.count; i++) {
+        if (ops[i].launch_start >= steps[count - 1].bounds.end)
+            continue;
+        ops[i].step = step = step_at(steps, count, ops[i].launch_start, step);
         if (step < count)
-            tracker->gathered.items[kept++] = *entry;
+            VEC_PUSH(&tracker->gathered, (struct keyed_index){ops[i].start, i});
     }
-    tracker->gathered.count = kept;
+    order_by_key(tracker->gathered.items, tracker->gathered.count);
 }
 
 static int by_host_start(const void *left, const void *right)

@@ -58,6 +58,24 @@ Test(order, is_sorted_and_stable_for_any_spread_of_keys)
     }
 }
 
+Test(order, is_sorted_and_stable_for_keys_that_are_nearly_in_order)
+{
+    enum {
+        COUNT = 3000
+    };
+    static struct keyed_index items[COUNT];
+    for (uint64_t jitter = 1; jitter < 200; jitter += 7) {
+        for (size_t i = 0; i < COUNT; i++)
+            items[i] = (struct keyed_index){i + hash_mix(0, i) % jitter, i};
+        order_by_key(items, COUNT);
+        for (size_t i = 1; i < COUNT; i++) {
+            cr_assert_eq(items[i].key, items[i].index + hash_mix(0, items[i].index) % jitter);
+            cr_assert(items[i - 1].key < items[i].key ||
+                      (items[i - 1].key == items[i].key && items[i - 1].index < items[i].index));
+        }
+    }
+}
+
 /* The recorder takes equal hashes for equal names. */
 Test(hash, in_pairs_depends_on_every_bit_and_on_the_size)
 {

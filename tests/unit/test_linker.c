@@ -36,7 +36,7 @@ TestSuite(linker, .fini = finish);
 
 static void call(struct call made)
 {
-    made.api = "call";
+    made.api = "cudaCall";
     made.thread = made.thread ? made.thread : 1;
     events->call(events->self, &made);
 }
@@ -116,6 +116,86 @@ Test(linker, gives_up_after_a_bounded_window)
     const struct totals *totals = analyse(beyond_the_window);
     cr_assert(totals->linked == 1 && totals->unlinked_by_reason[UNLINKED_LATE] == 1);
     cr_assert_eq(totals->unconfirmed, 699999);
+}
+
+/* PyTorch makes dozens of queries for each launch. They are not recorded, but each takes an ID. */
+static const uint64_t IDS_PER_LAUNCH = 32;
+
+static const struct finding *finding_of(const char *id)
+{
+    VEC_EACH(finding, &analysis.findings)
+        if (strcmp(finding->id, id) == 0)
+            return finding;
+    cr_assert_fail("no %s", id);
+    return NULL;
+}
+
+static void late_second_records(struct process *process)
+{
+    (void)process;
+    /* Neither a run of repeated IDs, nor IDs with the same low bits, may hide the others. */
+    for (uint64_t i = 1; i <= 60000; i++) {
+        uint64_t id = i % 3 ? i * IDS_PER_LAUNCH : i % 2 ? i << 32 : 7;
+        launch(CALL_COPY, id);
+        run_on_gpu(id, 0);
+    }
+    for (uint64_t i = 1; i <= 60000; i++)
+        run_on_gpu(i % 3 ? i * IDS_PER_LAUNCH : i % 2 ? i << 32 : 7, 0);
+}
+
+Test(linker, keeps_as_many_calls_however_far_apart_their_ids_are)
+{
+    const struct totals *totals = analyse(late_second_records);
+    cr_assert(totals->linked == 120000 && !totals->unconfirmed);
+}
+
+static void fault_at_the_head_of_a_full_queue(struct process *process)
+{
+    (void)process;
+    enum {
+        QUEUED = 1024,
+        ILLEGAL_ADDRESS = 700
+    };
+    for (uint64_t i = 1; i <= QUEUED; i++)
+        call((struct call){.start = i,
+                           .end = i,
+                           .kind = CALL_KERNEL,
+                           .correlation = i * IDS_PER_LAUNCH,
+                           .stream = STREAM_LEGACY});
+    run_on_gpu(IDS_PER_LAUNCH, 0);
+    call((struct call){.start = QUEUED + 1,
+                       .end = QUEUED + 2,
+                       .kind = CALL_DEVICE_SYNC,
+                       .result = ILLEGAL_ADDRESS});
+}
+
+Test(linker, names_a_faulting_kernel_however_far_apart_the_ids_are)
+{
+    analyse(fault_at_the_head_of_a_full_queue);
+    const struct finding *finding = finding_of("cuda-error");
+    cr_assert_str_eq(finding->evidence[0].text, "in flight, and the last to run: kernel");
+    cr_assert(strstr(finding->evidence[6].text, "1,024 launches"));
+}
+
+static void destruction_held_up_by_work(struct process *process)
+{
+    (void)process;
+    const uint64_t returned = 200000000;
+    launch(CALL_KERNEL, IDS_PER_LAUNCH);
+    call((struct call){.kind = CALL_EVENT_RECORD, .stream = STREAM_LEGACY, .object = 8});
+    events->gpu_op(events->self,
+                   &(struct gpu_op){1, returned - 2, GPU_KERNEL, "kernel", IDS_PER_LAUNCH});
+    for (uint64_t i = 2; i < 500; i++) {
+        launch(CALL_KERNEL, i * IDS_PER_LAUNCH);
+        run_on_gpu(i * IDS_PER_LAUNCH, 0);
+    }
+    call((struct call){.start = 1, .end = returned, .kind = CALL_EVENT_DESTROY, .object = 8});
+}
+
+Test(linker, ties_a_blocked_call_to_its_work_however_far_apart_the_ids_are)
+{
+    analyse(destruction_held_up_by_work);
+    cr_assert(strstr(finding_of("event-blocked")->message, "as its event's work ended"));
 }
 
 static void rotated(struct process *process)
