@@ -4,8 +4,8 @@ import argparse
 import os
 import re
 import subprocess
+import sys
 import tempfile
-from importlib.metadata import version
 from pathlib import Path
 
 from measuring import BUILD, ROOT, Bench
@@ -28,7 +28,7 @@ def find_gpu(cache: Path) -> tuple[list[str], str]:
         return [
             str(ROOT / "tools/simgpu"),
             "env",
-        ], "the simulated GPU, which has no driver or CUPTI cost"
+        ], "the simulated GPU, which has none of the real driver's or CUPTI's cost"
     return real, "a real GPU"
 
 
@@ -44,12 +44,17 @@ def main() -> None:
     add("--rounds", type=int, default=5)
     add("--longest", type=int, default=10**8, metavar="LAUNCHES", help="for long_runs")
     add("--chakra", type=Path, metavar="DIR", help="the bin folder of an environment that has it")
+    add("--python", type=Path, default=Path(sys.executable), help="runs the PyTorch jobs")
     add("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
 
     on_gpu, gpu = find_gpu(options.cache)
     hta_python = options.cache / "venv-consumers/bin/python"
-    peers = [f"torch {version('torch')}", version_in(hta_python, "HolisticTraceAnalysis")]
+    peers = [
+        subprocess.check_output([options.python, "--version"], text=True).strip(),
+        version_in(options.python, "torch"),
+        version_in(hta_python, "HolisticTraceAnalysis"),
+    ]
     peers += [version_in(options.chakra / "python", "chakra")] if options.chakra else []
     processors = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"On {gpu}; {len(os.sched_getaffinity(0))} cores of {', '.join(set(processors))}.")
@@ -63,6 +68,7 @@ def main() -> None:
                 on_gpu,
                 options.longest,
                 Path(corpus) if corpus else None,
+                options.python,
                 hta_python,
                 options.chakra,
             )

@@ -26,6 +26,7 @@ class Bench:
     on_gpu: list[str]  # the words before a CUDA job; variables may follow them
     longest: int  # launches
     corpus: Path | None
+    torch_python: Path
     hta_python: Path
     chakra: Path | None
 

@@ -35,7 +35,7 @@ def long_runs(bench: Bench) -> None:
         folder = bench.scratch / "long"
         peak = bench.figures(*recorded(folder), LOOP, "train", launches, 1, 0)[PEAK]
         operations = whole_report(folder)["gpu_ops"]["total"]
-        print(f"A C loop of {launches:,} launches, in steps of 250")
+        print(f"A C loop of {launches:,} launches from five sites")
         show("memory added by the recorder", [peak - alone], "MiB", 1 / 1024)
         report = [CUTRAIL, "report", folder]
         samples = bench.interleaved(

@@ -4,7 +4,6 @@ import os
 import signal
 import statistics
 import subprocess
-import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -25,7 +24,8 @@ from measuring import (
 LOOP = BUILD / "benchmarks/launch_loop"
 BARE = f"CUDA_INJECTION64_PATH={BUILD / 'benchmarks/libbare_client.so'}"
 LAUNCHES = 1_000_000
-TURNS, STEPS_PER_TURN = 30, 10
+# Timers run out while a job is stopped, so a turn should last as long as the recorder's periods.
+TURNS, STEPS_PER_TURN = 16, 25
 THREAD, PROCESS, WALL, PEAK = range(4)
 # Only these have nanosecond times. Whole microseconds would take fewer bytes.
 TIMED_TRACES = ["h100-owlv2-large", "h100-qwen-orphans", "b200-llm-eager"]
@@ -87,7 +87,7 @@ def in_lockstep(bench: Bench, jobs: dict[str, list[object]]) -> Samples:
 
 def training(bench: Bench) -> None:
     for model in ("convnet", "transformer"):
-        job = [sys.executable, ROOT / "benchmarks/training_step.py", model]
+        job = [bench.torch_python, ROOT / "benchmarks/training_step.py", model]
         samples = in_lockstep(
             bench,
             {
@@ -103,6 +103,16 @@ def training(bench: Bench) -> None:
         alone = statistics.median(column(samples, "alone"))
         for name in list(samples)[1:]:
             show(f"added by {name}", added(samples, name, "alone"), "%", 100 / alone)
+        for peer in ("torch.profiler", "torch.profiler with stacks"):
+            pairs = zip(
+                added(samples, "cutrail", "alone"), added(samples, peer, "alone"), strict=True
+            )
+            show(
+                f"cutrail's cost over that of {peer}",
+                [ours / theirs for ours, theirs in pairs],
+                "%",
+                100,
+            )
         show("memory added by cutrail", added(samples, "cutrail", "alone", 1), "MiB", 1 / 1024)
         show("bytes on disk per GPU operation", [bytes_per_operation(bench.scratch / model)], "B")
 
@@ -176,7 +186,7 @@ def start_up(bench: Bench) -> None:
         return [(time.perf_counter() - start) / 200]
 
     def pytorch(*variables: str) -> list[float]:
-        job = [sys.executable, ROOT / "benchmarks/short_job.py"]
+        job = [bench.torch_python, ROOT / "benchmarks/short_job.py"]
         began, ended = bench.figures(*variables, *job)
         return [began, time.time() - ended]
 
