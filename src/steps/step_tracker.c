@@ -288,10 +288,7 @@ static struct known_work *work_of(struct step_tracker *tracker, const struct lin
     if (!known) {
         known = pool_allocate(tracker->pool, sizeof *known);
         known->work = (struct step_work){op->name, *to, op->graph != 0};
-        bool moves_bytes = op->kind == GPU_COPY || op->kind == GPU_FILL;
-        known->part = moves_bytes                ? PART_COPY
-                      : strstr(op->name, "nccl") ? PART_COMMUNICATION
-                                                 : PART_COMPUTE;
+        known->part = step_part_of(linked);
         known->pageable = op->kind == GPU_COPY && strstr(op->name, "Pageable");
         map_put_pointer(&tracker->work, key, known);
         VEC_PUSH(&tracker->summary.steps->work, &known->work);

@@ -85,5 +85,6 @@ struct steps {
     step_line_list waits;         /* this line waited for the GPU; most time first */
 };
 
+enum step_part step_part_of(const struct linked_op *linked);
 const char *step_part_name(enum step_part part);
 void steps_finish(struct steps *steps);

@@ -9,6 +9,14 @@ enum {
     WARM_UP_PERCENT = 150
 };
 
+enum step_part step_part_of(const struct linked_op *linked)
+{
+    if (linked->op->kind == GPU_COPY || linked->op->kind == GPU_FILL)
+        return PART_COPY;
+    return linked->collective || strstr(linked->op->name, "nccl") ? PART_COMMUNICATION
+                                                                  : PART_COMPUTE;
+}
+
 const char *step_part_name(enum step_part part)
 {
     return (const char *[]){"compute", "communication", "copies", "idle"}[part];

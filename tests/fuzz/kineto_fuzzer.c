@@ -7,10 +7,9 @@
 
 #include "base/file.h"
 #include "base/memory.h"
-#include "findings/analysis.h"
-#include "output/report.h"
 #include "read/kineto/kineto.h"
 #include "read/kineto/sorter.h"
+#include "report_to_nowhere.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -56,18 +55,6 @@ static void print_events(struct trace *trace, FILE *out)
                 damage->size, damage->records);
 }
 
-static void analyse(struct trace *trace)
-{
-    struct analysis analysis;
-    trace->run.id = "";
-    analysis_init(&analysis, trace);
-    FILE *out = fopen("/dev/null", "w");
-    report_write_json(&analysis, out);
-    report_write_text(&analysis, out, (struct text_style){.width = 80});
-    fclose(out);
-    analysis_finish(&analysis);
-}
-
 /* The events, or the error. */
 static char *outcome(const char *path, size_t window, size_t budget, bool with_analysis)
 {
@@ -83,8 +70,9 @@ static char *outcome(const char *path, size_t window, size_t budget, bool with_a
         print_events(trace, out);
     else
         fputs(error.message, out);
+    trace->run.id = "";
     if (with_analysis && trace->processes.count)
-        analyse(trace);
+        report_to_nowhere(trace);
     kineto_reader_finish(&reader);
     trace_close(trace);
     fclose(out);

@@ -10,7 +10,7 @@
 #include "format/block_encoder.h"
 #include "format/layout.h"
 #include "output/export/export.h"
-#include "output/report.h"
+#include "report_to_nowhere.h"
 
 bool input_next_record(struct byte_reader *input, uint64_t fields[RECORD_MAX_FIELDS],
                        struct record *record)
@@ -102,13 +102,7 @@ void recording_read(bool ended_cleanly, bool with_exports)
     struct trace *trace = open_recording();
     if (!trace)
         return;
-    struct analysis analysis;
-    analysis_init(&analysis, trace);
-    FILE *out = fopen("/dev/null", "w");
-    report_write_json(&analysis, out);
-    report_write_text(&analysis, out, (struct text_style){.width = 80});
-    fclose(out);
-    analysis_finish(&analysis);
+    report_to_nowhere(trace);
     trace_close(trace);
     if (with_exports) {
         export_with(export_kineto);

@@ -8,18 +8,11 @@ enum {
     MAX_FRAMES = 8
 };
 
-static const char *kind_of(const struct linked_op *linked)
-{
-    const struct gpu_op *op = linked->op;
-    return step_part_name(op->kind == GPU_COPY || op->kind == GPU_FILL     ? PART_COPY
-                          : linked->collective || strstr(op->name, "nccl") ? PART_COMMUNICATION
-                                                                           : PART_COMPUTE);
-}
-
 struct chain chain_of_op(const struct linked_op *linked, bool with_stack)
 {
     const struct linked_call *launch = linked->launch, *cause = linked->origin ?: launch;
-    struct chain chain = {linked->op->name, kind_of(linked), linked->attribution};
+    struct chain chain = {linked->op->name, step_part_name(step_part_of(linked)),
+                          linked->attribution};
     if (linked->status != LINK_LINKED)
         chain.doubt = unlinked_reason_name(linked->reason);
     if (linked->collective)

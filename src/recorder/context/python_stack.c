@@ -17,7 +17,7 @@ struct walk {
     uint64_t key;
     bool is_versioned; /* every code object in it is */
     size_t count;
-    struct python_position positions[PYTHON_MAX_FRAMES];
+    const struct python_position *positions;
 };
 
 void python_stacks_clear(struct python_stacks *stacks)
@@ -40,21 +40,13 @@ static uint32_t version_of(const char *code)
     return python.layout.code.version ? python_int32(code, python.layout.code.version) : 0;
 }
 
-static void add_to_walk(struct walk *walk, struct python_position position)
+/* With these in a key, a hit shows that the objects in its evidence are alive. */
+static uint64_t hash_of_members(const struct python_layout *layout, const char *code)
 {
-    const struct python_layout *layout = &python.layout;
-    const char *code = position.code;
-    uint32_t version = version_of(code);
-    walk->positions[walk->count++] = position;
-    walk->key = hash_pair(walk->key, (uintptr_t)code, (uint64_t)position.offset << 32 | version);
-    if (version)
-        return;
-    /* With these in the key, a hit shows that the objects in its evidence are alive. */
-    walk->is_versioned = false;
-    walk->key = hash_pair(walk->key, python_int64(code, layout->code.file),
-                          python_int64(code, layout->code.name));
-    walk->key = hash_pair(walk->key, python_int64(code, layout->code.line_table),
-                          python_int32(code, layout->code.first_line));
+    return hash_pair(0, python_int64(code, layout->code.file),
+                     python_int64(code, layout->code.name)) +
+           hash_pair(1, python_int64(code, layout->code.line_table),
+                     python_int32(code, layout->code.first_line));
 }
 
 static uint32_t name_id(struct thread *thread, const char *code, size_t offset)
@@ -114,23 +106,29 @@ COLD static uint32_t learn(struct thread *thread, struct python_stacks *stacks,
 HOT uint32_t python_stack_current(struct thread *thread, struct python_stacks *stacks)
 {
     const struct python_layout *layout = &python.layout;
-    struct walk walk;
-    walk.key = walk.count = 0;
-    walk.is_versioned = true;
-    for (const char *frame = python_innermost_frame(); frame && walk.count < PYTHON_MAX_FRAMES;
+    struct python_position positions[PYTHON_MAX_FRAMES];
+    size_t count = 0;
+    uint64_t key = 0;
+    bool is_versioned = true;
+    for (const char *frame = python_innermost_frame(); frame && count < PYTHON_MAX_FRAMES;
          frame = python_pointer(frame, layout->frame.previous)) {
         if (python_frame_is_internal(layout, frame))
             continue;
         struct python_position position = python_frame_position(layout, frame);
-        if (python_pointer(position.code, PYTHON_OBJECT_TYPE) == python.code_type &&
-            !python_frame_is_incomplete(layout, frame, position))
-            add_to_walk(&walk, position);
+        if (python_pointer(position.code, PYTHON_OBJECT_TYPE) != python.code_type ||
+            python_frame_is_incomplete(layout, frame, position))
+            continue;
+        uint32_t version = version_of(position.code);
+        uint64_t contents =
+            version ? (uint64_t)version << 32 : hash_of_members(layout, position.code);
+        is_versioned &= version != 0;
+        key = hash_pair(key, (uintptr_t)position.code, contents + position.offset);
+        positions[count++] = position;
     }
-    if (!walk.count)
+    if (!count)
         return 0;
-    uint32_t id = (uint32_t)map_get(&stacks->ids, walk.key);
-    if (id &&
-        (walk.is_versioned || python_evidence_holds(map_get_pointer(&stacks->evidence, walk.key))))
+    uint32_t id = (uint32_t)map_get(&stacks->ids, key);
+    if (id && (is_versioned || python_evidence_holds(map_get_pointer(&stacks->evidence, key))))
         return id;
-    return learn(thread, stacks, &walk);
+    return learn(thread, stacks, &(struct walk){key, is_versioned, count, positions});
 }
