@@ -35,12 +35,15 @@ bool map_put(struct map *map, uint64_t key, uint64_t value)
         map_remove(map, key);
         return true;
     }
-    /* A small map is kept emptier, since each collision there is a mispredicted branch. */
-    size_t slots_per_key = map->capacity < SMALL_CAPACITY ? 8 : 2;
-    if (map->count * slots_per_key >= map->capacity && !grow(map))
-        return false;
-    struct map_entry *entry = find_slot(map, key);
-    map->count += !entry->value;
+    struct map_entry *entry = map->count ? find_slot(map, key) : NULL;
+    if (!entry || !entry->value) {
+        /* A small map is kept emptier, since each collision there is a mispredicted branch. */
+        size_t slots_per_key = map->capacity < SMALL_CAPACITY ? 8 : 2;
+        if (map->count * slots_per_key >= map->capacity && !grow(map))
+            return false;
+        entry = find_slot(map, key);
+        map->count++;
+    }
     *entry = (struct map_entry){key, value};
     return true;
 }

@@ -36,7 +36,7 @@ static inline uint64_t map_get(const struct map *map, uint64_t key)
     return map->entries[slot].value;
 }
 
-/* False if there was no memory. A zero value removes the key. */
+/* False if there was no memory for a new key. A zero value removes the key. */
 bool map_put(struct map *map, uint64_t key, uint64_t value);
 /* Returns the value that the key had. */
 uint64_t map_remove(struct map *map, uint64_t key);

@@ -22,7 +22,7 @@ void ring_producer_init(struct ring_producer *producer, struct ring_header *ring
 
 unsigned ring_read_open_calls(struct ring_header *ring, struct call_record calls[RING_OPEN_CALLS])
 {
-    /* Each acquire here pairs with the release of the same word in ring_show_open_call. */
+    /* Each acquire here pairs with the release of the same word by the producer. */
     uint64_t depth = atomic_load_explicit(&ring->open_depth, memory_order_acquire);
     unsigned whole = 0;
     for (; whole < depth && whole < RING_OPEN_CALLS; whole++) {

@@ -60,10 +60,11 @@ static bool may_get_records(const struct launch *launch)
     return call->submits && !launch->confirmed;
 }
 
-/* Neighbouring IDs get neighbouring buckets. */
+/* Neighbouring IDs get neighbouring buckets. The address keeps an input from choosing collisions.
+ */
 static uint32_t *bucket_of(const struct launch_table *table, uint64_t correlation)
 {
-    uint64_t offset = hash_pair(0, 0, correlation >> BUCKET_BITS);
+    uint64_t offset = hash_pair(0, (uintptr_t)table->newest_in_bucket, correlation >> BUCKET_BITS);
     return &table->newest_in_bucket[(correlation + offset) % (1 << BUCKET_BITS)];
 }
 
@@ -87,7 +88,7 @@ struct launch *launch_table_add(struct launch_table *table, uint64_t correlation
     launch->confirmed = false;
 
     uint32_t *newest = bucket_of(table, correlation);
-    /* A repeated ID takes over from the last, so that no input can make a chain long. */
+    /* A repeated ID takes over from the last, so that repeats make no chain. */
     const struct bucket_link *head = &table->links.items[*newest % RECENT_CALLS];
     table->links.items[place] = (struct bucket_link){
         correlation, head->correlation == correlation ? head->previous : *newest};

@@ -18,7 +18,7 @@ struct channel {
     _Atomic bool claimed;
 };
 
-/* `wake_consumer` is called when a ring is more than half full, and again if it fills. */
+/* `wake_consumer` is called for each eighth of a ring beyond the half, and when it is full. */
 void channels_init(void (*wake_consumer)(bool ring_is_full));
 /* A free channel, else a new one. NULL if there is no memory. */
 struct channel *channel_claim(void);
@@ -31,7 +31,7 @@ COLD void channel_check_fill(struct channel *channel);
 COLD bool channel_send_when_full(struct channel *channel, uint64_t time,
                                  const struct record *record);
 
-/* `time` is the present, or when the record's event ended. False if the record was dropped. */
+/* `time` is no earlier than all that the record depends on. False if the record was dropped. */
 __attribute__((always_inline)) static inline bool
 channel_send(struct channel *channel, uint64_t time, const struct record *record)
 {

@@ -17,7 +17,7 @@ enum {
 
 static void run(void);
 
-static struct worker monitor = WORKER_INIT("cutrail-monitor", run);
+static struct worker monitor = {"cutrail-monitor", run};
 
 static void run(void)
 {

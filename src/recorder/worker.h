@@ -1,7 +1,7 @@
 /* A background thread that the job's signals never reach and that never delays exit for long. */
 #pragma once
 
-#include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -9,15 +9,8 @@
 struct worker {
     const char *name;
     void (*run)(void);
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    bool started, woken, stopping, finished;
+    _Atomic uint32_t flags;
 };
-
-#define WORKER_INIT(name, run)               \
-    {                                        \
-        name, run, PTHREAD_MUTEX_INITIALIZER \
-    }
 
 /* False with errno set on failure. */
 bool worker_start(struct worker *worker);

@@ -181,11 +181,11 @@ def check_reused_code_that_is_twice_in_a_stack():
     for i in range(600):
         gap, late_is_inner = i % 7, i // 300
         calls = ["compare()", "f(0)"][:: -1 if late_is_inner else 1]
-        text = f"def f(n):\n if n == {late_is_inner}: return {calls[0]}\n" + " n = n\n" * 9
+        text = f"def f(n):\n if n == {late_is_inner}: return {calls[0]}\n" + " n = n\n" * 90
         text += "\n" * gap + f" return {calls[1]}\nfunction = f; del f"
         function = function_from(text.replace("f(0)", "function(0)"), "file.py")
         function.__globals__["function"] = function
-        assert sorted(line for _, _, line in function(1)[1:3]) == [2, 12 + gap]
+        assert sorted(line for _, _, line in function(1)[1:3]) == [2, 93 + gap]
         addresses.add(id(function.__code__))
         function.__globals__.clear()
         del function
@@ -285,6 +285,19 @@ def check_bounded_cache():
         sizes.append(probe.probe_cache_bytes())
     assert sizes != sorted(sizes)
     assert max(sizes) < 5 << 20
+
+
+def check_long_generated_function_stays_cached():
+    """Each of its lines is another stack, under many different functions."""
+    layers = "".join(f"def f{i}(): f{i + 1}()\n" for i in range(30))
+    text = layers + "def f30(): sizes.append(probe.probe_stack() and probe.probe_cache_bytes())\n"
+    scope = {"probe": probe, "sizes": []}
+    exec(compile(text + "def forward():\n" + " f0()\n" * 4000, "generated.py", "exec"), scope)
+    for _ in range(2):
+        scope["forward"]()
+    first, second = scope["sizes"][:4000], scope["sizes"][4000:]
+    assert first == sorted(first)
+    assert set(second) == {first[-1]} != {0}
 
 
 def compare_in_started_probe():

@@ -4,6 +4,19 @@
 #include "base/order.h"
 #include "base/pool.h"
 
+/* Otherwise a failed allocation would leave a cache with its old answer. */
+Test(map, needs_no_memory_to_change_a_value)
+{
+    struct map map = {0};
+    for (uint64_t key = 1; key < 5000; key++) {
+        map_put(&map, key, 1);
+        const struct map before = map;
+        map_put(&map, key, 2);
+        cr_assert(map.capacity == before.capacity && map.count == key && map_get(&map, key) == 2);
+    }
+    map_finish(&map);
+}
+
 Test(map, agrees_with_an_array)
 {
     enum {

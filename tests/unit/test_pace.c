@@ -46,7 +46,7 @@ Test(pace, a_steady_job_is_looked_at_only_to_be_drained)
 {
     for (unsigned rate = 0; rate < 2000; rate = rate * 2 + 1) {
         struct model model = {0};
-        run_for(&model, SECOND, rate);
+        run_for(&model, 12 * (uint64_t)SECOND, rate);
         struct outcome outcome = run_for(&model, SECOND, rate);
         cr_assert_leq(outcome.looks, outcome.drains + 1, "at %u rings a second", rate);
         cr_assert_leq(outcome.drains, 4 * rate + 12 + 1, "at %u rings a second", rate);
@@ -64,11 +64,23 @@ Test(pace, a_pause_within_a_step_begins_no_long_sleep_and_writes_no_small_blocks
     cr_assert_eq(pause.drains, 0);
 }
 
+Test(pace, a_burst_in_every_step_finds_the_writer_awake)
+{
+    struct model model = {0};
+    run_for(&model, SECOND, 0);
+    run_for(&model, 20 * MILLISECOND, 100);
+    for (int step = 0; step < 100; step++) {
+        cr_assert_leq(run_for(&model, 300 * MILLISECOND, 0).longest_sleep, LONGEST_UNBROKEN_SLEEP);
+        run_for(&model, 20 * MILLISECOND, 100);
+    }
+}
+
 Test(pace, a_job_that_falls_silent_is_still_flushed_on_time)
 {
     struct model model = {0};
     run_for(&model, SECOND, 200);
     cr_assert_eq(run_for(&model, SECOND, 0.001).longest_silence, FLUSH_INTERVAL);
+    run_for(&model, 10 * (uint64_t)SECOND, 0.001);
     cr_assert_leq(run_for(&model, SECOND, 0.001).looks, 12);
 }
 

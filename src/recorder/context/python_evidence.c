@@ -1,10 +1,12 @@
 #include "recorder/context/python_evidence.h"
 
+#include "base/hash.h"
 #include "recorder/context/python_interpreter.h"
 #include "recorder/hot.h"
 
 enum {
-    WIDTH_OF_TABLE = 0
+    WIDTH_OF_TABLE = 0,
+    SHORTEST_PART = 64
 };
 
 struct contents {
@@ -13,27 +15,29 @@ struct contents {
     size_t width; /* of a string's characters */
 };
 
+/* Of the first `kept` bytes of an object. */
 struct python_copy {
-    uint32_t size, width;
+    const char *object;
+    uint32_t size, width, kept;
     uint8_t bytes[];
 };
 
 struct python_evidence {
     size_t count;
-    struct python_claim claims[];
+    const struct python_copy *copies[];
 };
 
 void python_copies_finish(struct python_copies *copies)
 {
-    map_finish(&copies->by_object);
+    map_finish(&copies->by_part);
     pool_finish(&copies->pool);
     copies->size = 0;
 }
 
-static void *allocate(struct python_copies *copies, size_t size)
+size_t python_copies_size(const struct python_copies *copies)
 {
-    copies->size += size;
-    return pool_allocate(&copies->pool, size);
+    size_t slots = copies->by_part.capacity + copies->pool.interned.capacity;
+    return slots * sizeof(struct map_entry) + copies->size;
 }
 
 static inline struct contents contents_of(const char *object, bool is_table)
@@ -46,62 +50,86 @@ static inline struct contents contents_of(const char *object, bool is_table)
     return (struct contents){string.points, string.count * string.width, string.width};
 }
 
-static inline bool begins_alike(const struct python_copy *copy, struct contents contents,
-                                size_t size)
+static inline bool matches(const struct python_copy *copy, struct contents contents)
 {
     return contents.size == copy->size && contents.width == copy->width &&
-           memcmp(contents.bytes, copy->bytes, size) == 0;
+           memcmp(contents.bytes, copy->bytes, copy->kept) == 0;
 }
 
-static const struct python_copy *copy_of(struct python_copies *copies, const char *object,
-                                         bool is_table)
+/* By half at most, so that a long function has a few copies and not one for each line. */
+static size_t rounded_up(size_t size)
 {
-    struct contents contents = contents_of(object, is_table);
-    struct python_copy *copy = map_get_pointer(&copies->by_object, (uintptr_t)object);
-    if (copy && begins_alike(copy, contents, contents.size))
+    size_t unit = SHORTEST_PART;
+    while (unit * 4 <= size)
+        unit *= 2;
+    return (size + unit - 1) / unit * unit;
+}
+
+static const struct python_copy *copy_for(struct python_copies *copies,
+                                          const struct python_claim *claim)
+{
+    struct contents contents = contents_of(claim->object, claim->is_table);
+    size_t kept = claim->is_table ? rounded_up(claim->size) : contents.size;
+    kept = kept < contents.size ? kept : contents.size;
+    uint64_t key = hash_pair(0, (uintptr_t)claim->object, kept);
+    struct python_copy *copy = map_get_pointer(&copies->by_part, key);
+    if (copy && matches(copy, contents))
         return copy;
-    copy = allocate(copies, sizeof *copy + contents.size);
+    copy = pool_allocate(&copies->pool, sizeof *copy + kept);
     if (!copy)
         return NULL;
-    *copy = (struct python_copy){contents.size, contents.width};
-    memcpy(copy->bytes, contents.bytes, contents.size);
-    map_put_pointer(&copies->by_object, (uintptr_t)object, copy);
+    copies->size += sizeof *copy + kept;
+    *copy = (struct python_copy){claim->object, contents.size, contents.width, kept};
+    memcpy(copy->bytes, contents.bytes, kept);
+    map_put_pointer(&copies->by_part, key, copy);
     return copy;
 }
 
-/* Of a string all matters, and of a line table the first `table_used` bytes. */
-static void add_claim(struct python_draft *draft, const char *object, bool is_table,
-                      size_t table_used)
+static void add_claim(struct python_draft *draft, struct python_claim added)
 {
     VEC_EACH(claim, &draft->claims) {
-        if (claim->object == object) {
-            claim->size = table_used > claim->size ? table_used : claim->size;
+        if (claim->object == added.object) {
+            claim->size = added.size > claim->size ? added.size : claim->size;
             return;
         }
     }
-    const struct python_copy *copy = copy_of(draft->copies, object, is_table);
-    if (!copy || !VEC_PUSH(&draft->claims,
-                           (struct python_claim){object, copy, is_table ? table_used : copy->size}))
-        draft->failed = true;
+    draft->failed |= !VEC_PUSH(&draft->claims, added);
 }
 
 void python_draft_add(struct python_draft *draft, const char *code, size_t table_used)
 {
     const struct python_layout *layout = &python.layout;
-    add_claim(draft, python_pointer(code, layout->code.file), false, 0);
-    add_claim(draft, python_pointer(code, layout->code.name), false, 0);
-    add_claim(draft, python_pointer(code, layout->code.line_table), true, table_used);
+    add_claim(draft, (struct python_claim){python_pointer(code, layout->code.file)});
+    add_claim(draft, (struct python_claim){python_pointer(code, layout->code.name)});
+    add_claim(draft, (struct python_claim){python_pointer(code, layout->code.line_table), true,
+                                           table_used});
+}
+
+static const struct python_evidence *gather(const struct python_draft *draft)
+{
+    struct python_copies *copies = draft->copies;
+    size_t count = draft->claims.count,
+           size = sizeof(struct python_evidence) + count * sizeof(void *);
+    struct python_evidence *evidence = malloc(size);
+    if (!evidence)
+        return NULL;
+    evidence->count = count;
+    bool is_whole = true;
+    for (size_t i = 0; i < count && is_whole; i++) {
+        evidence->copies[i] = copy_for(copies, &draft->claims.items[i]);
+        is_whole = evidence->copies[i] != NULL;
+    }
+    size_t known = copies->pool.interned.count;
+    const void *kept = is_whole ? pool_intern(&copies->pool, evidence, size) : NULL;
+    copies->size += (copies->pool.interned.count - known) * size;
+    free(evidence);
+    return kept;
 }
 
 const struct python_evidence *python_draft_finish(struct python_draft *draft)
 {
-    size_t size = draft->claims.count * sizeof(struct python_claim);
-    struct python_evidence *evidence =
-        size && !draft->failed ? allocate(draft->copies, sizeof *evidence + size) : NULL;
-    if (evidence) {
-        evidence->count = draft->claims.count;
-        memcpy(evidence->claims, draft->claims.items, size);
-    }
+    const struct python_evidence *evidence =
+        draft->claims.count && !draft->failed ? gather(draft) : NULL;
     VEC_FINISH(&draft->claims);
     return evidence;
 }
@@ -109,15 +137,11 @@ const struct python_evidence *python_draft_finish(struct python_draft *draft)
 HOT bool python_evidence_holds(const struct python_evidence *evidence)
 {
     /* Each is likely to be a cache miss, and this lets them overlap. */
+    for (size_t i = 0; i < evidence->count; i++)
+        __builtin_prefetch(evidence->copies[i]->object + PYTHON_STRING_STATE);
     for (size_t i = 0; i < evidence->count; i++) {
-        __builtin_prefetch(evidence->claims[i].copy);
-        __builtin_prefetch(evidence->claims[i].object + PYTHON_STRING_STATE);
-    }
-    for (size_t i = 0; i < evidence->count; i++) {
-        const struct python_copy *copy = evidence->claims[i].copy;
-        if (!begins_alike(copy,
-                          contents_of(evidence->claims[i].object, copy->width == WIDTH_OF_TABLE),
-                          evidence->claims[i].size))
+        const struct python_copy *copy = evidence->copies[i];
+        if (!matches(copy, contents_of(copy->object, copy->width == WIDTH_OF_TABLE)))
             return false;
     }
     return true;

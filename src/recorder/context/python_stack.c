@@ -29,9 +29,8 @@ void python_stacks_clear(struct python_stacks *stacks)
 
 size_t python_stacks_size(const struct python_stacks *stacks)
 {
-    size_t slots =
-        stacks->ids.capacity + stacks->evidence.capacity + stacks->copies.by_object.capacity;
-    return slots * sizeof(struct map_entry) + stacks->copies.size;
+    size_t slots = stacks->ids.capacity + stacks->evidence.capacity;
+    return slots * sizeof(struct map_entry) + python_copies_size(&stacks->copies);
 }
 
 /* CPython too uses zero for none, once it has run out of numbers. */

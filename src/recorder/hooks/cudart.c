@@ -4,6 +4,7 @@
 #include "recorder/hooks/api.h"
 #include "recorder/hooks/binding.h"
 #include "recorder/hooks/driver_log.h"
+#include "recorder/hot.h"
 #include "recorder/thread.h"
 
 struct hook {
@@ -85,7 +86,6 @@ HOT static cudaError_t leave(struct wrapped_call wrapped, const struct hook *hoo
 #define RUNTIME(name, majors, suffix, kind, decoding, ...) \
     MAJORS_##majors(FORMS_##suffix, name, name##_##majors, __VA_ARGS__)
 #include "recorder/hooks/runtime_calls.def"
-#include "recorder/hot.h"
 
 WRAPPER(cudaDeviceSynchronize, 12, cudaDeviceSynchronize_api, false, (void), (), NULL)
 WRAPPER(cudaDeviceSynchronize, 13, cudaDeviceSynchronize_api, false, (void), (), NULL)

@@ -4,7 +4,9 @@
 static const double intended_fill = 0.25;
 
 enum {
-    SHORTEST_INTERVAL = 100 * MICROSECOND
+    SHORTEST_INTERVAL = 100 * MICROSECOND,
+    /* A job that has had one burst will have another in its next step. */
+    WARY_SECONDS = 10
 };
 
 static uint64_t smaller(uint64_t a, uint64_t b)
@@ -19,9 +21,11 @@ void pace_init(struct pace *pace, uint64_t now)
 
 bool pace_look(struct pace *pace, uint64_t now, double fill)
 {
-    /* It slows down gently, since a job that has been fast will be so again in its next step. */
     uint64_t age = now - pace->last_drain;
-    uint64_t interval = smaller(pace->interval + pace->interval / 4, FLUSH_INTERVAL);
+    if (fill >= 2 * intended_fill)
+        pace->wary_until = now + (uint64_t)WARY_SECONDS * SECOND;
+    uint64_t longest = now < pace->wary_until ? LONGEST_UNBROKEN_SLEEP : FLUSH_INTERVAL;
+    uint64_t interval = smaller(pace->interval + pace->interval / 4, longest);
     if ((double)interval * fill > (double)age * intended_fill)
         interval = (uint64_t)((double)age * intended_fill / fill);
     pace->interval = interval > SHORTEST_INTERVAL ? interval : SHORTEST_INTERVAL;

@@ -29,7 +29,7 @@ enum {
 
 static void run(void);
 
-static struct worker writer = WORKER_INIT("cutrail-writer", run);
+static struct worker writer = {"cutrail-writer", run};
 static _Atomic bool sleeps_long;
 
 /* After the start, only the writer's thread touches this. */
