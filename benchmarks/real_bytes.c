@@ -7,9 +7,9 @@
 #include "base/hash.h"
 #include "format/block_encoder.h"
 #include "read/trace.h"
+#include "recorder/writer/pace.h"
 
 enum {
-    FLUSH_INTERVAL = 90 * 1000 * 1000,
     BLOCK_SIZE = 1 << 20
 };
 

@@ -76,13 +76,19 @@ static inline void append_cell(struct bytes *column, bool delta, uint64_t value,
     column->size = size + 1 + more;
 }
 
+static inline uint64_t value_in(const struct record *record, size_t column)
+{
+    return column < record->field_count ? record->fields[column] : record->blob_size;
+}
+
 static inline void append_cells(struct table *table, uint64_t columns, const struct record *record)
 {
-    const uint64_t *fields = record->fields, count = record->field_count, deltas = table->deltas;
+    /* Local copies stay in registers across the stores of bytes. */
+    const struct record row = *record;
+    const uint64_t deltas = table->deltas;
     for (; columns; columns &= columns - 1) {
         size_t column = __builtin_ctzll(columns);
-        uint64_t value = column < count ? fields[column] : record->blob_size,
-                 previous = table->last[column];
+        uint64_t value = value_in(&row, column), previous = table->last[column];
         table->last[column] = value;
         append_cell(&table->columns[column], deltas >> column & 1, value, previous);
     }
@@ -93,7 +99,7 @@ __attribute__((cold)) static void begin_varying(struct table *table, const struc
 {
     for (size_t column = 0; column <= record->field_count; column++) {
         uint64_t before = table->last[column];
-        if (before == (column < record->field_count ? record->fields[column] : record->blob_size))
+        if (before == value_in(record, column))
             continue;
         for (size_t row = 0; row < table->row_count; row++)
             append_cell(&table->columns[column], table->deltas >> column & 1, before,
@@ -107,9 +113,8 @@ static void begin_table(struct table *table, const struct record *record)
 {
     table->field_count = record->field_count;
     table->deltas = record_schema(record->type)->deltas;
-    for (size_t column = 0; column < record->field_count; column++)
-        table->last[column] = record->fields[column];
-    table->last[record->field_count] = record->blob_size;
+    for (size_t column = 0; column <= record->field_count; column++)
+        table->last[column] = value_in(record, column);
 }
 
 void block_encoder_add(struct block_encoder *encoder, const struct record *record)

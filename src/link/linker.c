@@ -125,8 +125,7 @@ static void emit_linked(struct linker *linker, const struct gpu_op *op, struct l
     const struct linked_call *cause = linked.origin ? linked.origin : call;
     if (cause->call.collective.communicator)
         linked.collective = &cause->call.collective;
-    if (linker->orphans.by_stream.count)
-        orphans_see_linked(&linker->orphans, &linked);
+    orphans_see_linked(&linker->orphans, &linked);
     emit_op(linker, &linked);
 }
 
@@ -251,8 +250,6 @@ static void on_call(void *self, const struct call *call)
         linker->first_correlation = call->correlation;
     struct launch *launch = launch_table_add(&linker->launches, call->correlation);
     link_call(linker, call, &launch->call);
-    if (!linker->early_ops.firsts.count)
-        return;
     for (struct gpu_op early; early_ops_take(&linker->early_ops, call->correlation, &early);)
         emit_linked(linker, &early, launch);
 }

@@ -78,8 +78,8 @@ uint32_t thread_define(struct thread *thread, uint64_t *id_field, const struct r
     return thread_send(thread, record) ? (uint32_t)*id_field : 0;
 }
 
-COLD static uint32_t define_under(struct thread *thread, uint64_t key, uint64_t *id_field,
-                                  const struct record *record)
+uint32_t thread_define_under(struct thread *thread, uint64_t key, uint64_t *id_field,
+                             const struct record *record)
 {
     uint32_t id = thread_define(thread, id_field, record);
     map_put(&thread->known_ids, key, id);
@@ -92,7 +92,7 @@ uint32_t thread_intern(struct thread *thread, uint64_t *id_field, const struct r
     for (size_t i = 1; i < record->field_count; i++)
         key = hash_pair(key, 0, record->fields[i]);
     return (uint32_t)map_get(&thread->known_ids, key)
-               ?: define_under(thread, key, id_field, record);
+               ?: thread_define_under(thread, key, id_field, record);
 }
 
 COLD static uint32_t define_name(struct thread *thread, uint64_t key, const char *text,
@@ -100,7 +100,7 @@ COLD static uint32_t define_name(struct thread *thread, uint64_t key, const char
 {
     struct name_record name;
     size_t kept = length < RECORD_MAX_BLOB ? length : RECORD_MAX_BLOB;
-    return define_under(thread, key, &name.id, &RECORD_OF(RECORD_NAME, name, text, kept));
+    return thread_define_under(thread, key, &name.id, &RECORD_OF(RECORD_NAME, name, text, kept));
 }
 
 HOT uint32_t thread_name(struct thread *thread, const char *text, size_t length)

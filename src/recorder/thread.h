@@ -68,6 +68,9 @@ static inline bool thread_send(struct thread *thread, const struct record *recor
 
 /* Gives `record` a new ID in `id_field`, its first, and sends it. Zero if it was dropped. */
 uint32_t thread_define(struct thread *thread, uint64_t *id_field, const struct record *record);
+/* The same, and keeps the ID in `known_ids` under `key`. */
+COLD uint32_t thread_define_under(struct thread *thread, uint64_t key, uint64_t *id_field,
+                                  const struct record *record);
 /* The same, unless a record that is equal apart from its ID was defined in this epoch. */
 uint32_t thread_intern(struct thread *thread, uint64_t *id_field, const struct record *record);
 

@@ -112,12 +112,9 @@ static void sweep(struct step_tracker *tracker, struct step *steps)
 /* The index of the step that holds `time`, or `count`. */
 static size_t step_at(const struct step *steps, size_t count, uint64_t time, size_t hint)
 {
-    for (size_t near = hint; near < count && near < hint + 2; near++)
+    for (size_t near = hint ? hint - 1 : 0; near < count && near < hint + 2; near++)
         if (steps[near].bounds.start <= time && time < steps[near].bounds.end)
             return near;
-    if (hint && hint <= count && steps[hint - 1].bounds.start <= time &&
-        time < steps[hint - 1].bounds.end)
-        return hint - 1;
     size_t low = 0, high = count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;

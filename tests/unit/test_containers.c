@@ -53,40 +53,42 @@ Test(pool, equal_contents_share_an_address)
     pool_finish(&pool);
 }
 
-Test(order, is_sorted_and_stable_for_any_spread_of_keys)
+static void check_order(uint64_t (*key_of)(size_t index, uint64_t spread), uint64_t spread)
 {
     enum {
         COUNT = 3000
     };
     static struct keyed_index items[COUNT];
-    for (unsigned shift = 0; shift < 64; shift += 3) {
-        for (size_t i = 0; i < COUNT; i++)
-            items[i] = (struct keyed_index){~(hash_mix(0, i) >> shift), i};
-        order_by_key(items, COUNT);
-        for (size_t i = 1; i < COUNT; i++) {
-            cr_assert_eq(items[i].key, ~(hash_mix(0, items[i].index) >> shift));
-            cr_assert(items[i - 1].key < items[i].key ||
-                      (items[i - 1].key == items[i].key && items[i - 1].index < items[i].index));
-        }
+    for (size_t i = 0; i < COUNT; i++)
+        items[i] = (struct keyed_index){key_of(i, spread), i};
+    order_by_key(items, COUNT);
+    for (size_t i = 1; i < COUNT; i++) {
+        cr_assert_eq(items[i].key, key_of(items[i].index, spread));
+        cr_assert(items[i - 1].key < items[i].key ||
+                  (items[i - 1].key == items[i].key && items[i - 1].index < items[i].index));
     }
+}
+
+static uint64_t random_key(size_t index, uint64_t shift)
+{
+    return ~(hash_mix(0, index) >> shift);
+}
+
+Test(order, is_sorted_and_stable_for_any_spread_of_keys)
+{
+    for (unsigned shift = 0; shift < 64; shift += 3)
+        check_order(random_key, shift);
+}
+
+static uint64_t nearly_ordered_key(size_t index, uint64_t jitter)
+{
+    return index + hash_mix(0, index) % jitter;
 }
 
 Test(order, is_sorted_and_stable_for_keys_that_are_nearly_in_order)
 {
-    enum {
-        COUNT = 3000
-    };
-    static struct keyed_index items[COUNT];
-    for (uint64_t jitter = 1; jitter < 200; jitter += 7) {
-        for (size_t i = 0; i < COUNT; i++)
-            items[i] = (struct keyed_index){i + hash_mix(0, i) % jitter, i};
-        order_by_key(items, COUNT);
-        for (size_t i = 1; i < COUNT; i++) {
-            cr_assert_eq(items[i].key, items[i].index + hash_mix(0, items[i].index) % jitter);
-            cr_assert(items[i - 1].key < items[i].key ||
-                      (items[i - 1].key == items[i].key && items[i - 1].index < items[i].index));
-        }
-    }
+    for (uint64_t jitter = 1; jitter < 200; jitter += 7)
+        check_order(nearly_ordered_key, jitter);
 }
 
 /* The recorder takes equal hashes for equal names. */

@@ -222,15 +222,13 @@ HOT range_handle range_begin(const struct range_description *description)
     return handle;
 }
 
-COLD static uint32_t define_under(struct thread *thread, uint64_t key, struct range_record record,
+COLD static uint32_t define_range(struct thread *thread, uint64_t key, struct range_record record,
                                   const char *name, size_t length)
 {
     record.name = thread_name(thread, name, length);
     if (!record.name)
         return 0;
-    uint32_t id = thread_define(thread, &record.id, &RECORD_OF(RECORD_RANGE, record, NULL, 0));
-    map_put(&thread->known_ids, key, id);
-    return id;
+    return thread_define_under(thread, key, &record.id, &RECORD_OF(RECORD_RANGE, record, NULL, 0));
 }
 
 HOT uint32_t range_id(struct thread *thread, uint32_t parent, enum range_kind kind, uint32_t origin,
@@ -239,7 +237,7 @@ HOT uint32_t range_id(struct thread *thread, uint32_t parent, enum range_kind ki
     uint64_t key =
         hash_pair(hash_in_pairs(RECORD_RANGE, name, length), kind, (uint64_t)parent << 32 | origin);
     return (uint32_t)map_get(&thread->known_ids, key)
-               ?: define_under(
+               ?: define_range(
                       thread, key,
                       (struct range_record){.parent = parent, .kind = kind, .origin = origin}, name,
                       length);
