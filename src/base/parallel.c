@@ -8,7 +8,7 @@ enum {
     MAX_WIDTH = 8
 };
 
-struct progress {
+struct op_progress {
     const struct parallel_jobs *jobs;
     pthread_mutex_t lock; /* for the rest */
     size_t begun, done;
@@ -24,7 +24,7 @@ size_t parallel_width(void)
 
 static void *take_jobs(void *argument)
 {
-    struct progress *progress = argument;
+    struct op_progress *progress = argument;
     const struct parallel_jobs *jobs = progress->jobs;
     pthread_mutex_lock(&progress->lock);
     while (progress->begun < jobs->count) {
@@ -42,7 +42,7 @@ static void *take_jobs(void *argument)
 
 void parallel_run(const struct parallel_jobs *jobs)
 {
-    struct progress progress = {jobs, PTHREAD_MUTEX_INITIALIZER};
+    struct op_progress progress = {jobs, PTHREAD_MUTEX_INITIALIZER};
     pthread_t threads[MAX_WIDTH];
     size_t started = 0, width = parallel_width();
     while (started + 1 < width && started + 1 < jobs->count &&

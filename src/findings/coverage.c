@@ -183,19 +183,52 @@ static void add_end(const struct speaker *speaker, const struct process_total *r
             NULL);
 }
 
-/* A last flush is forced at exit, so after a clean end there is no other excuse. */
+static const char *say_share(struct pool *pool, uint64_t part, uint64_t whole, const char *things)
+{
+    return pool_printf(pool, "%s of %s %s (%s)", count_text(part).text, count_text(whole).text,
+                       things, percent_text(part, whole).text);
+}
+
+/* torch.profiler stops without waiting for the last launches, so there only silence tells. */
+static bool lacks_records(const struct process_total *row)
+{
+    const struct process *process = row->process;
+    if (process->imported)
+        return row->unanswered && !row->work.gpu_ops;
+    /* CUPTI may merge copies, and has no record of some that stay on the host. */
+    bool is_notable = row->unanswered_kernels || row->unanswered * 100 >= row->launch_calls;
+    return is_notable && row->unanswered > row->unlinked && process->end == END_CLEAN &&
+           !process_has_note(process, NOTE_GPU_RECORDS);
+}
+
+/* The last records are collected at exit, so after a clean end there is no other excuse. */
 static void add_silence(const struct speaker *speaker, const struct process_total *row)
 {
     const struct process *process = row->process;
-    if (row->unconfirmed > row->lent_launches && !row->work.gpu_ops && !process->imported &&
-        process->end == END_CLEAN && !process_has_note(process, NOTE_GPU_RECORDS) &&
-        !process_lost_records(process) && !process->damage.count)
+    if (!lacks_records(row) || process_lost_records(process) || process->damage.count)
+        return;
+    const char *share = say_share(speaker->pool, row->unanswered, row->launch_calls, "launches");
+    if (process->imported)
         add(speaker, "gpu-times-missing", SEVERITY_WARNING,
-            pool_printf(speaker->pool,
-                        "no GPU times: CUPTI reported no error, but gave no record for any of %s "
-                        "launches",
-                        count_text(row->unconfirmed).text),
+            pool_printf(speaker->pool, "no GPU times: the trace has no GPU record for %s", share),
+            "Look for a CUPTI error in the job's log: another tool may have held it.");
+    else
+        add(speaker, "gpu-times-missing", SEVERITY_WARNING,
+            pool_printf(speaker->pool, "%s: CUPTI reported no error, but gave no record for %s",
+                        row->work.gpu_ops ? "some GPU times are missing" : "no GPU times", share),
             "Run cutrail doctor on that machine.");
+}
+
+static void add_takeover(const struct speaker *speaker, const struct process_total *row)
+{
+    if (row->taken_launches)
+        add(speaker, "cupti-lent", SEVERITY_WARNING,
+            pool_printf(
+                speaker->pool,
+                "another CUPTI client in the job took its records, so %s have no GPU times",
+                say_share(speaker->pool, row->taken_launches, row->launch_calls, "launches")),
+            "It reached CUPTI by a way that cutrail does not see, such as dlsym with RTLD_DEFAULT. "
+            "Record without that client, or with CUTRAIL_LEVEL=calls.");
 }
 
 static void add_window(const struct speaker *speaker, const struct process_total *row)
@@ -226,6 +259,32 @@ static void add_window(const struct speaker *speaker, const struct process_total
             NULL);
 }
 
+static void add_untimed(const struct speaker *speaker, const struct totals *totals)
+{
+    enum {
+        NOTABLE_COUNT = 1000
+    };
+    bool has_error = false, pool_was_spent = false;
+    VEC_EACH(finding, speaker->findings)
+        has_error |= finding->severity == SEVERITY_ERROR;
+    VEC_EACH(row, &totals->processes)
+        pool_was_spent |= row->untimed && process_has_note(row->process, NOTE_STEPPED_DOWN);
+    const char *cause =
+        pool_was_spent ? "CUPTI had no room left for them"
+                       : "they had not finished when the job failed or exited, or when its own "
+                         "profiler stopped, or else CUPTI had no room for them";
+    bool bends_totals =
+        totals->untimed >= NOTABLE_COUNT && totals->untimed * 10 >= totals->work.gpu_ops;
+    if (totals->untimed)
+        add(speaker, "untimed-operations",
+            bends_totals && !has_error ? SEVERITY_WARNING : SEVERITY_NOTE,
+            pool_printf(
+                speaker->pool, "%s have no times: %s",
+                say_share(speaker->pool, totals->untimed, totals->work.gpu_ops, "GPU operations"),
+                cause),
+            NULL);
+}
+
 static void add_unlinked(const struct speaker *speaker, const struct totals *totals)
 {
     static const char *const causes[UNLINKED_REASON_COUNT] = {
@@ -245,13 +304,6 @@ static void add_unlinked(const struct speaker *speaker, const struct totals *tot
                             count_text(totals->unlinked_by_reason[reason]).text,
                             unlinked_reason_name(reason), causes[reason]),
                 NULL);
-    if (totals->untimed)
-        add(speaker, "untimed-operations", SEVERITY_NOTE,
-            pool_printf(speaker->pool,
-                        "%s GPU operations have no times, most likely because they had not "
-                        "finished when their records were collected",
-                        count_text(totals->untimed).text),
-            NULL);
     if (totals->longest_lead_ns >= NOTABLE_SKEW_NS)
         add(speaker, "clock-skew", SEVERITY_NOTE,
             pool_printf(speaker->pool,
@@ -278,6 +330,7 @@ static void conclude(void *self, const struct totals *totals, finding_list *find
         if (row->calls || totals->processes.count == 1)
             add_end(&speaker, row);
         add_silence(&speaker, row);
+        add_takeover(&speaker, row);
         add_loss(&speaker, process);
         add_damage(&(struct speaker){pool, findings, speaker.who}, process);
         add_window(&speaker, row);
@@ -286,6 +339,7 @@ static void conclude(void *self, const struct totals *totals, finding_list *find
         conclude_chorus(pool, chorus, &findings->items[chorus->finding]);
     VEC_FINISH(&choruses);
     add_unlinked(&(struct speaker){pool, findings, ""}, totals);
+    add_untimed(&(struct speaker){pool, findings, ""}, totals);
 }
 
 struct detector coverage_detector(struct pool *pool)

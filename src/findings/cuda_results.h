@@ -7,6 +7,8 @@
 enum {
     RESULT_OUT_OF_MEMORY = 2,
     RESULT_NO_DEVICE = 100,
+    RESULT_NOT_PERMITTED = 800,
+    RESULT_NOT_SUPPORTED,
     RESULT_CAPTURE_UNSUPPORTED = 900,
     RESULT_CAPTURE_INVALIDATED,
     RESULT_CAPTURE_MERGE,
@@ -21,7 +23,6 @@ enum {
 enum result_class {
     RESULT_FAILURE,
     RESULT_EXPECTED, /* an answer that programs are meant to act on */
-    RESULT_STICKY,   /* earlier GPU work went wrong, and the context is lost */
 };
 
 struct cuda_result {

@@ -178,7 +178,7 @@ static void add_unseen(const struct engines *self, finding_list *findings)
                     "the cuDNN table",
                     say_count(self->pool, self->unseen.gpu_ops, "GPU operation"),
                     duration_text(self->unseen.time_ns).text),
-        "Their caller looks cuDNN up with dlsym, as JAX does, or uses a cuDNN other than 9. "
+        "Their caller has cuDNN linked in, finds it with RTLD_DEFAULT, or uses one other than 9. "
         "CUDNN_LOGLEVEL_DBG=3 with CUDNN_LOGDEST_DBG=stderr makes cuDNN log its engines.",
         .sources = {self->unseen_source},
     };

@@ -5,8 +5,10 @@
 #include "findings/detectors.h"
 #include "findings/failures.h"
 #include "findings/in_flight.h"
+#include "findings/probes.h"
 #include "findings/verdicts.h"
 #include "findings/wording.h"
+#include "format/sticky_errors.h"
 
 struct failure {
     struct linked_call first; /* without an API if there has been none */
@@ -18,9 +20,12 @@ struct errors {
     struct verdicts verdicts;
 
     /* Of the process that is being read. */
-    struct failure plain, sticky;
+    struct failure plain, sticky, autotuning;
+    struct failure at_exit; /* what the recorder's own check found */
+    open_probes probes;
     /* Frameworks try again after these, so they count only if no retry succeeds. */
     struct failure allocation, plan;
+    bool retry_has_succeeded; /* so far: an allocator that maps in pieces may yet fail again */
     struct linked_call first_retried;
     uint64_t retried;
     uint64_t last_failure; /* when a CUDA call last failed */
@@ -40,36 +45,52 @@ static void add(struct failure *failure, const struct linked_call *call)
         failure->first = *call;
 }
 
-/* Libraries probe for features by trying them, and have result codes of their own. */
-static bool is_probe(const struct call *call)
+static void settle_retry(struct errors *self)
 {
-    if (call->kind != CALL_OTHER || call->result == RESULT_OUT_OF_MEMORY)
-        return false;
-    /* The one returns a struct, and the other is how a program asks whether there is a GPU. */
-    return text_equal(call->api, "cudaCreateChannelDesc") ||
-           (text_equal(call->api, "cuInit") && call->result == RESULT_NO_DEVICE) ||
-           stack_is_inside_library(call->context.native);
+    if (!self->retry_has_succeeded)
+        return;
+    if (!self->retried++)
+        self->first_retried = self->allocation.first;
+    self->allocation = (struct failure){0};
+    self->retry_has_succeeded = false;
+}
+
+static void add_allocation(struct errors *self, const struct linked_call *linked)
+{
+    if (!text_equal(linked->call.api, "cuMemCreate"))
+        settle_retry(self);
+    self->retry_has_succeeded = false;
+    add(&self->allocation, linked);
 }
 
 static void on_failure(struct errors *self, const struct linked_call *linked)
 {
     const struct call *call = &linked->call;
+    if (call->flags & CALL_BY_RECORDER) {
+        add(&self->at_exit, linked);
+        return;
+    }
     if (call->kind == CALL_LIBRARY || !text_starts_with(call->api + strspn(call->api, "_"), "cu")) {
         /* If a call inside it failed, that one has been counted. */
         if (text_starts_with(call->api, "cudnn") && self->last_failure < call->start)
             add(has_happened(&self->sticky) ? &self->sticky : &self->plan, linked);
         return;
     }
-    enum result_class class = cuda_result_find(call->result)->class;
-    if (class == RESULT_EXPECTED || (class == RESULT_FAILURE && is_probe(call)))
+    bool sticky = result_is_sticky(call->result);
+    if (cuda_result_find(call->result)->class == RESULT_EXPECTED ||
+        (!sticky && failure_is_probe(call)))
         return;
     self->last_failure = call->end;
     if (linked->breach)
         return;
-    if (class == RESULT_STICKY || has_happened(&self->sticky))
+    if (sticky || has_happened(&self->sticky))
         add(&self->sticky, linked);
-    else
-        add(call->result == RESULT_OUT_OF_MEMORY ? &self->allocation : &self->plain, linked);
+    else if (failure_is_autotuning(call))
+        add(&self->autotuning, linked);
+    else if (call->result == RESULT_OUT_OF_MEMORY)
+        add_allocation(self, linked);
+    else if (!open_probes_add(&self->probes, linked))
+        add(&self->plain, linked);
 }
 
 /* Either the same request after freeing a cache, or a smaller one from the same place. */
@@ -99,11 +120,12 @@ static void on_call(void *context, const struct linked_call *linked)
     if (call->unfinished || has_happened(&self->sticky))
         return;
     in_flight_call(&self->flights, linked);
-    if (has_happened(&self->allocation) && retries_allocation(&self->allocation.first.call, call)) {
-        if (!self->retried++)
-            self->first_retried = self->allocation.first;
-        self->allocation = (struct failure){0};
-    }
+    if (self->probes.count)
+        open_probes_settle(&self->probes, linked);
+    if (has_happened(&self->allocation) && retries_allocation(&self->allocation.first.call, call))
+        self->retry_has_succeeded = true;
+    else if (linked->submits)
+        settle_retry(self);
     if (has_happened(&self->plan) && retries_plan(&self->plan.first.call, call))
         self->plan = (struct failure){0};
 }
@@ -114,6 +136,7 @@ static void on_past_failure(void *context, const struct linked_call *linked)
     struct errors *self = context;
     on_failure(self, linked);
     self->allocation = self->plan = (struct failure){0};
+    self->probes.count = 0;
 }
 
 static void on_gpu_op(void *context, const struct linked_op *op)
@@ -166,6 +189,48 @@ static void judge(struct errors *self, const struct process *process, const stru
     verdicts_add(&self->verdicts, process, failure_key(&failure->first), &finding);
 }
 
+static void judge_unreported_fault(struct errors *self, const struct process *process)
+{
+    const struct call *call = &self->at_exit.first.call;
+    const struct cuda_result *result = cuda_result_find(call->result);
+    struct finding finding = {
+        "cuda-error", SEVERITY_ERROR,
+        pool_printf(
+            self->pool,
+            "the job ended with its GPU in the state %s: %s; no recorded call had reported it",
+            say_result(self->pool, call), result->meaning),
+        result->advice};
+    in_flight_describe(&self->flights, self->pool, &finding);
+    verdicts_add(&self->verdicts, process, failure_key(&self->at_exit.first), &finding);
+}
+
+static void judge_autotuning(struct errors *self, const struct process *process)
+{
+    const struct linked_call *first = &self->autotuning.first;
+    struct finding finding = {
+        "autotuning-failure", SEVERITY_NOTE,
+        pool_printf(self->pool, "%s failed with %s while an autotuner was trying its choices",
+                    say_call(self->pool, first), say_result(self->pool, &first->call)),
+        "Autotuners drop a choice that fails, so this matters only if none was left.",
+        .sources = {first->attribution.source}};
+    followers_describe(&self->autotuning.later, self->pool, "later", &finding);
+    verdicts_add(&self->verdicts, process, failure_key(first), &finding);
+}
+
+/* The job never got past these, so they were failures after all. */
+static void add_open_probes(struct errors *self)
+{
+    VEC_EACH(probe, &self->probes) {
+        struct linked_call later = *probe;
+        if (has_happened(&self->plain) && probe->call.end < self->plain.first.call.end) {
+            later = self->plain.first;
+            self->plain.first = *probe;
+        }
+        add(&self->plain, &later);
+    }
+    VEC_FINISH(&self->probes);
+}
+
 static void judge_retries(struct errors *self, const struct process *process)
 {
     const struct linked_call *first = &self->first_retried;
@@ -199,12 +264,19 @@ static int by_first_return(const void *left, const void *right)
 static void on_end_process(void *context, const struct process *process)
 {
     struct errors *self = context;
+    add_open_probes(self);
+    settle_retry(self);
     const struct failure *failures[] = {&self->plain, &self->allocation, &self->plan,
                                         &self->sticky};
     qsort((void *)failures, COUNT_OF(failures), sizeof *failures, by_first_return);
     for (size_t i = 0; i < COUNT_OF(failures); i++)
         if (has_happened(failures[i]))
             judge(self, process, failures[i]);
+    if (has_happened(&self->at_exit) && !has_happened(&self->sticky) &&
+        result_is_sticky(self->at_exit.first.call.result))
+        judge_unreported_fault(self, process);
+    if (has_happened(&self->autotuning))
+        judge_autotuning(self, process);
     if (self->retried)
         judge_retries(self, process);
     in_flight_finish(&self->flights);

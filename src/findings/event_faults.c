@@ -57,8 +57,9 @@ static void add(struct event_faults *self, enum fault fault, const struct event_
 static bool is_rerecord(const struct event_use *use)
 {
     const struct event *event = use->event;
-    return event->generation && !event->awaited && !use->seen_complete && !event->captured &&
-           use->call->capture == CAPTURE_NONE && !(event->flags & EVENT_INTERPROCESS) &&
+    return event->generation && !event->awaited && !use->seen_complete && !use->called_back &&
+           !event->captured && use->call->capture == CAPTURE_NONE &&
+           !(event->flags & EVENT_INTERPROCESS) &&
            event->stream != call_stream_key(&use->call->call);
 }
 
@@ -114,7 +115,8 @@ static bool is_certain(const struct event_faults *self, const struct process *pr
     if (site->call.call.result == RESULT_INVALID_HANDLE)
         return true;
     if (self->has_hidden_events || process_lost_records(process) || process->damage.count ||
-        stack_is_inside_library(site->call.call.context.native))
+        stack_is_inside_library(site->call.call.context.native) ||
+        stack_has_module(site->call.call.context.native, "xla_cuda_plugin"))
         return false;
     /* The first lap of a loop over buffers waits for events that only later laps have recorded. */
     return site->fault != FAULT_NEVER_RECORDED || site->bound_waits < site->count;

@@ -52,13 +52,16 @@ uint64_t failure_key(const struct linked_call *call)
     return hash_mix(key, (uintptr_t)call->attribution.operator_path);
 }
 
+bool stack_has_module(const struct native_stack *stack, const char *prefix)
+{
+    for (size_t i = 0; stack && i < stack->count; i++)
+        if (text_starts_with(path_base(stack->frames[i]->module), prefix))
+            return true;
+    return false;
+}
+
 bool stack_is_inside_library(const struct native_stack *stack)
 {
-    for (size_t i = 0; stack && i < stack->count; i++) {
-        const char *module = path_base(stack->frames[i]->module);
-        if (text_starts_with(module, "libnccl") || text_starts_with(module, "libcudnn") ||
-            text_starts_with(module, "libcublas") || text_starts_with(module, "libnvshmem"))
-            return true;
-    }
-    return false;
+    return stack_has_module(stack, "libnccl") || stack_has_module(stack, "libcudnn") ||
+           stack_has_module(stack, "libcublas") || stack_has_module(stack, "libnvshmem");
 }

@@ -25,5 +25,6 @@ void followers_describe(const struct followers *followers, struct pool *pool, co
 void failure_describe_log(const struct call *call, struct pool *pool, struct finding *finding);
 /* Equal for failures of the same call, in the same place and in the same way. */
 uint64_t failure_key(const struct linked_call *call);
+bool stack_has_module(const struct native_stack *stack, const char *prefix);
 /* Whether NCCL, cuDNN, cuBLAS or NVSHMEM made the call, for reasons of its own. */
 bool stack_is_inside_library(const struct native_stack *stack);

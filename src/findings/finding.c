@@ -5,16 +5,21 @@ const char *severity_name(enum severity severity)
     return (const char *[]){"error", "warning", "note"}[severity];
 }
 
-void finding_add_evidence(struct finding *finding, const struct source *source, const char *text)
+void finding_add_source(struct finding *finding, const struct source *source)
 {
-    if (finding->evidence_count < FINDING_MAX_EVIDENCE)
-        finding->evidence[finding->evidence_count++] = (struct evidence){text, source};
     size_t place = 0;
     while (place < FINDING_MAX_SOURCES && finding->sources[place] &&
            finding->sources[place] != source)
         place++;
     if (place < FINDING_MAX_SOURCES)
         finding->sources[place] = source;
+}
+
+void finding_add_evidence(struct finding *finding, const struct source *source, const char *text)
+{
+    if (finding->evidence_count < FINDING_MAX_EVIDENCE)
+        finding->evidence[finding->evidence_count++] = (struct evidence){text, source};
+    finding_add_source(finding, source);
 }
 
 static bool outranks(const struct finding *a, const struct finding *b)

@@ -42,6 +42,8 @@ struct detector {
 };
 
 const char *severity_name(enum severity severity);
+/* Does nothing if it is NULL or listed, or there is no room. */
+void finding_add_source(struct finding *finding, const struct source *source);
 /* Also lists `source` among the finding's sources, while there is room. */
 void finding_add_evidence(struct finding *finding, const struct source *source, const char *text);
 /* Most harmful first. */

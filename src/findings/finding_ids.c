@@ -6,6 +6,7 @@
 /* clang-format off */
 const char *const finding_ids[] = {
     "allocation-retried",
+    "autotuning-failure",
     "call-never-returned",
     "capture-invalidated",
     "clock-skew",

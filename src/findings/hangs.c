@@ -100,7 +100,7 @@ static void describe_backlog(struct pool *pool, const struct process *process,
             finding, NULL,
             collects_gpu_records(process)
                 ? "the oldest may well have finished: CUPTI withholds finished records with an "
-                  "unfinished one, until a hang has lasted ten seconds"
+                  "unfinished one"
                 : "the oldest may well have finished: there are no GPU records to tell");
 }
 

@@ -7,7 +7,9 @@ struct in_flight {
     struct flight *recent; /* a ring */
     uint64_t device_wait;  /* the start of the last device synchronisation that succeeded */
     struct map stream_waits;
-    uint64_t devices; /* a bit for each that has run work */
+    struct call_mark last_free;
+    struct map replays, last_replays; /* by executable graph: how many, and when */
+    uint64_t devices;                 /* a bit for each that has run work */
 };
 
 void in_flight_init(struct in_flight *flights);

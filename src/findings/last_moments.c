@@ -74,6 +74,13 @@ static void on_gpu_op(void *context, const struct linked_op *op)
         stream_progress_op(&self->progress, op);
 }
 
+static void on_progress(void *context, const struct linked_progress *progress)
+{
+    struct last_moments *self = context;
+    if (self->current)
+        stream_progress_see(&self->progress, progress);
+}
+
 static struct named_launch name_launch(struct pool *pool, const struct queued *launch)
 {
     if (!launch->call.api)
@@ -177,7 +184,8 @@ struct link_sink last_moments_sink(struct last_moments *moments)
                               .call = on_call,
                               .gpu_op = on_gpu_op,
                               .end_process = on_end_process,
-                              .event_use = on_event_use};
+                              .event_use = on_event_use,
+                              .progress = on_progress};
 }
 
 void last_moments_finish(struct last_moments *moments)

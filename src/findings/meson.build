@@ -24,6 +24,7 @@ findings_sources = files(
   'in_flight.c',
   'last_moments.c',
   'libraries.c',
+  'probes.c',
   'rank_list.c',
   'ranks/disputes.c',
   'ranks/job.c',

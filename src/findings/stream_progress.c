@@ -145,45 +145,79 @@ static struct queued *find(struct stream_state *stream, const struct call *launc
     return NULL;
 }
 
-/* A graph's edges are not on record, so the first-made of its unfinished nodes stands for it. */
-static void see_untimed(struct queued *entry, const struct linked_op *linked)
+static void stand_for_launch(struct queued *entry, uint64_t node, const char *kernel,
+                             const struct linked_call *origin)
 {
-    if (entry->untimed && linked->op->node >= entry->node)
-        return;
-    entry->untimed = true;
-    entry->node = linked->op->node;
-    entry->kernel = linked->op->name;
-    if (linked->origin) {
-        entry->call.operator_path = linked->attribution.operator_path;
-        entry->call.source = linked->attribution.source;
+    entry->node = node;
+    entry->kernel = node || !entry->kernel ? kernel : entry->kernel;
+    if (origin) {
+        entry->call.operator_path = origin->attribution.operator_path;
+        entry->call.source = origin->attribution.source;
     }
 }
 
+static struct stream_state *stream_of(struct stream_progress *progress,
+                                      const struct linked_call *launch)
+{
+    return launch ? map_get_pointer(&progress->streams, call_stream_key(&launch->call)) : NULL;
+}
+
+static void see_end(struct stream_progress *progress, const struct linked_call *launch,
+                    uint64_t node, const char *kernel, uint64_t end)
+{
+    struct stream_state *stream = stream_of(progress, launch);
+    if (!stream)
+        return;
+    if (end > stream->last_gpu_end)
+        stream->last_gpu_end = end;
+    struct queued *entry = find(stream, &launch->call);
+    if (!entry)
+        return;
+    /* One node of a graph shows only that its launch has begun. */
+    if (!node) {
+        entry->finished = true;
+        entry->kernel = kernel ? kernel : entry->kernel;
+        note_finished(stream, entry);
+    } else if (node >= entry->node) {
+        entry->seen_unfinished = 0;
+    }
+    finish_up_to(progress, stream->key, launch->call.start);
+}
+
+static struct queued *entry_of(struct stream_progress *progress, const struct linked_call *launch)
+{
+    struct stream_state *stream = stream_of(progress, launch);
+    return stream ? find(stream, &launch->call) : NULL;
+}
+
+/* A graph's edges are not on record, so the first-made of its unfinished nodes stands for it. */
 void stream_progress_op(struct stream_progress *progress, const struct linked_op *linked)
 {
     const struct gpu_op *op = linked->op;
     progress->devices |= UINT64_C(1) << op->device % 64;
-    const struct call *launch = linked->launch ? &linked->launch->call : NULL;
-    struct stream_state *stream =
-        launch ? map_get_pointer(&progress->streams, call_stream_key(launch)) : NULL;
-    if (!stream)
-        return;
-    if (op->start && op->start + op->duration > stream->last_gpu_end)
-        stream->last_gpu_end = op->start + op->duration;
-    struct queued *entry = find(stream, launch);
-    if (!entry)
-        return;
-    if (!op->start) {
-        see_untimed(entry, linked);
+    if (op->start) {
+        see_end(progress, linked->launch, op->node, op->name, op->start + op->duration);
         return;
     }
-    /* One node of a graph shows only that its launch has begun. */
-    if (!op->node) {
-        entry->finished = true;
-        entry->kernel = op->name;
-        note_finished(stream, entry);
+    struct queued *entry = entry_of(progress, linked->launch);
+    if (entry && (!entry->untimed || op->node < entry->node)) {
+        entry->untimed = true;
+        stand_for_launch(entry, op->node, op->name, linked->origin);
     }
-    finish_up_to(progress, stream->key, launch->start);
+}
+
+void stream_progress_see(struct stream_progress *progress, const struct linked_progress *linked)
+{
+    const struct op_progress *seen = linked->progress;
+    if (seen->end) {
+        see_end(progress, linked->launch, seen->node, seen->kernel, seen->end);
+        return;
+    }
+    struct queued *entry = entry_of(progress, linked->launch);
+    if (entry && (seen->time > entry->seen_unfinished || seen->node < entry->node)) {
+        entry->seen_unfinished = seen->time;
+        stand_for_launch(entry, seen->node, seen->kernel, linked->origin);
+    }
 }
 
 struct backlog stream_backlog(const struct stream_state *stream, uint64_t time)
@@ -198,6 +232,7 @@ struct backlog stream_backlog(const struct stream_state *stream, uint64_t time)
         backlog.count++;
     }
     backlog.stream = stream;
+    backlog.proven |= backlog.oldest && backlog.oldest->seen_unfinished && !stream->forgotten;
     return backlog.oldest ? backlog : (struct backlog){0};
 }
 

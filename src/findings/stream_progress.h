@@ -1,7 +1,8 @@
 /* How far each stream is known to have got, from GPU records and from what the host waited for.
  *
  * CUPTI withholds finished records along with an unfinished one, so a missing record proves
- * nothing. Only one that was forced out without times shows that its operation had not ended. */
+ * nothing. An operation is known not to have ended only if the recorder saw it so in a withheld
+ * buffer, or if its record was forced out without times. */
 #pragma once
 
 #include "base/vec.h"
@@ -15,7 +16,8 @@ struct queued {
     uint64_t awaited_stream, awaited_time; /* of a wait: where and when its event was recorded */
     uint64_t node;                         /* of a graph launch: the one that `kernel` names */
     bool untimed;
-    bool finished; /* ahead of those before it */
+    uint64_t seen_unfinished; /* when the recorder last said so; or zero */
+    bool finished;            /* ahead of those before it */
 };
 
 struct stream_state {
@@ -39,7 +41,7 @@ struct backlog {
     const struct stream_state *stream; /* NULL if there are none */
     const struct queued *oldest;
     uint64_t count;
-    bool proven; /* CUPTI said of each that it had not ended, so the oldest holds up the rest */
+    bool proven; /* the oldest is known not to have ended, so it holds up the rest */
 };
 
 void stream_progress_finish(struct stream_progress *progress);
@@ -47,6 +49,7 @@ void stream_progress_finish(struct stream_progress *progress);
 void stream_progress_call(struct stream_progress *progress, const struct linked_call *linked);
 void stream_progress_event(struct stream_progress *progress, const struct event_use *use);
 void stream_progress_op(struct stream_progress *progress, const struct linked_op *linked);
+void stream_progress_see(struct stream_progress *progress, const struct linked_progress *linked);
 
 /* Of the launches that returned by `time`. */
 struct backlog stream_backlog(const struct stream_state *stream, uint64_t time);

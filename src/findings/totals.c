@@ -105,6 +105,7 @@ static void on_gpu_op(void *self, const struct linked_op *linked)
     add(&totals->work, op);
     add(&current_process(totals)->work, op);
     totals->untimed += !op->start;
+    current_process(totals)->untimed += !op->start;
     if (op->start && linked->launch && op->start < linked->launch->call.start) {
         totals->before_launch++;
         if (linked->launch->call.start - op->start > totals->longest_lead_ns)
@@ -115,6 +116,7 @@ static void on_gpu_op(void *self, const struct linked_op *linked)
     totals->without_operator += linked->status == LINK_LINKED && !to->operator_path;
     if (linked->status == LINK_UNLINKED) {
         totals->unlinked++;
+        current_process(totals)->unlinked++;
         totals->unlinked_by_reason[linked->reason]++;
     }
 
@@ -204,15 +206,40 @@ static void on_launch_discovered(void *self, const struct linked_call *call)
     current_process(self)->launch_calls++;
 }
 
+/* Zero if GPU records were being collected. */
+static enum coverage gap_at(const struct process *process, uint64_t time)
+{
+    VEC_EACH(gap, &process->gaps)
+        if (time >= gap->start && (!gap->end || time < gap->end))
+            return gap->cause;
+    return process->last_collection && time >= process->last_collection ? COVERAGE_EXITING : 0;
+}
+
+static bool may_have_no_record(struct totals *totals, const struct linked_call *call)
+{
+    /* A record can come just ahead of its call, and so be deleted without it. */
+    enum {
+        WINDOW_EDGE = 64
+    };
+    if (current_process(totals)->process->rotated && call->launches_before < WINDOW_EDGE)
+        return true;
+    const struct graph_total *graph = call->graph ? graph_row(totals, call->graph) : NULL;
+    return graph && !graph->captured_launches && !graph->work.gpu_ops;
+}
+
 static void on_unconfirmed(void *self, const struct linked_call *call)
 {
     struct totals *totals = self;
     struct process_total *row = current_process(totals);
+    enum coverage gap = gap_at(row->process, call->call.end);
     totals->unconfirmed++;
     row->unconfirmed++;
-    VEC_EACH(gap, &row->process->gaps)
-        row->lent_launches += gap->cause == COVERAGE_LENT && call->call.end >= gap->start &&
-                              (!gap->end || call->call.end < gap->end);
+    row->lent_launches += gap == COVERAGE_LENT;
+    row->taken_launches += gap == COVERAGE_TAKEN;
+    if (gap || may_have_no_record(totals, call))
+        return;
+    row->unanswered++;
+    row->unanswered_kernels += call->call.kind != CALL_COPY && call->call.kind != CALL_FILL;
 }
 
 static void on_capture(void *self, const struct capture *capture)

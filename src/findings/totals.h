@@ -75,7 +75,10 @@ struct process_total {
     struct steps *steps;
     uint64_t calls, launch_calls;
     uint64_t unconfirmed;
-    uint64_t lent_launches; /* of the unconfirmed: made while another profiler had CUPTI */
+    /* Of the unconfirmed: those made while another profiler had CUPTI, and those with no excuse. */
+    uint64_t lent_launches, taken_launches;
+    uint64_t unanswered, unanswered_kernels;
+    uint64_t unlinked, untimed;
 };
 
 struct totals {

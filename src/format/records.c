@@ -60,6 +60,7 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
                                      FIELD_BIT(collective, context.sequence),
                            .references =
                                FIELD_BIT(collective, api) | CONTEXT_REFERENCES(collective)},
+    [RECORD_PROGRESS] = {ROLE_EVENT, .references = FIELD_BIT(progress, name)},
     [RECORD_FORGET] = {ROLE_EVENT, .deltas = FIRST_FIELD},
 };
 

@@ -54,6 +54,7 @@ enum record_type {
     RECORD_HEARTBEAT = 27,
     RECORD_OPEN_CALL = 28,
     RECORD_FIRST_FAILURE = 29, /* in the head file */
+    RECORD_PROGRESS = 30,
     RECORD_TYPE_COUNT
 };
 
@@ -132,6 +133,8 @@ enum note_topic {
     NOTE_NVTX,
     NOTE_RANGES,
     NOTE_NCCL,
+    NOTE_LOOKUPS,
+    NOTE_STEPPED_DOWN, /* to timing replays whole */
 };
 
 /* Blob: one sentence. */
@@ -299,6 +302,7 @@ enum call_flag {
     CALL_EMPTY = 1 << 2,     /* it has no GPU work: a query, or a copy of nothing or on the host */
     CALL_NCCL = 1 << 3,      /* the result is an ncclResult_t; object: communicator's ID, if any */
     CALL_IN_NCCL = 1 << 4,   /* it was made inside such a call */
+    CALL_BY_RECORDER = 1 << 5, /* the recorder asked, and not the job */
 };
 
 /* Default streams, as CUDA's explicit handles spell them. Zero means that a call has no stream. */
@@ -357,9 +361,10 @@ enum {
 struct communicator_record {
     uint64_t time;
     uint64_t id;     /* the same on every rank; zero if its creation was not seen */
-    uint64_t parent; /* that it was split or shrunk from */
+    uint64_t parent; /* that it was split, shrunk or grown from */
     uint64_t rank;
     uint64_t size;
+    uint64_t alias; /* the ID that ranks which it was grown by have for it */
 };
 
 enum collective_function {
@@ -379,7 +384,8 @@ enum collective_function {
 /* The entry to a collective, send or receive. Its call follows if it returns.
  *
  * Sequences count from 1: one for a communicator's collectives, and one for each peer and
- * direction. An empty collective has zero, and a call that NCCL refuses gives its number back. */
+ * direction. An empty collective has zero, and a call that NCCL refuses, or whose group ends
+ * in ncclGroupSimulateEnd, gives its number back. */
 struct collective_record {
     uint64_t start;
     uint64_t thread;
@@ -422,6 +428,15 @@ struct gpu_op_record {
     uint64_t registers;
 };
 
+/* What a record that CUPTI still withheld said of its operation. The record itself may follow. */
+struct progress_record {
+    uint64_t time;
+    uint64_t correlation;
+    uint64_t node;
+    uint64_t name; /* of a kernel, if it could be read */
+    uint64_t end;  /* zero if it had not finished */
+};
+
 /* CUDA allows 31 bits for x and 16 each for y and z. */
 static inline uint64_t dimensions_pack(uint32_t x, uint32_t y, uint32_t z)
 {
@@ -456,7 +471,9 @@ struct loss_record {
 enum coverage {
     COVERAGE_ON = 1,
     COVERAGE_LENT,
-    COVERAGE_OFF
+    COVERAGE_OFF,
+    COVERAGE_TAKEN,  /* by a client that the recorder could not make room for */
+    COVERAGE_EXITING /* the last records have been collected */
 };
 
 /* Whether GPU records are collected from now on. */

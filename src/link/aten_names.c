@@ -177,7 +177,8 @@ const char *c10d_operator_name(struct pool *pool, const char *symbol)
     if (class_in(symbol, "_ZN4c10d3ops12_GLOBAL__N_1", name) && text_ends_with(name, "CUDA"))
         return pool_printf(pool, "c10d::%.*s", (int)(strlen(name) - strlen("CUDA")), name);
     /* Coalesced collectives are launched after their operators have returned. */
-    if (class_in(symbol, "_ZN4c10d16ProcessGroupNCCL", name))
+    if (class_in(symbol, "_ZN4c10d16ProcessGroupNCCL", name) ||
+        class_in(symbol, "_ZN4c10d5nccl216ProcessGroupNCCL", name))
         return pool_printf(pool, "c10d::ProcessGroupNCCL::%s", name);
     return NULL;
 }

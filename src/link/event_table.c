@@ -1,6 +1,7 @@
 #include "link/event_table.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 enum {
     /* A job that leaks events must not take the reader's memory with it. */
@@ -14,6 +15,7 @@ void event_table_finish(struct event_table *table)
     VEC_FINISH(&table->destroyed);
     map_finish(&table->last_launches);
     map_finish(&table->streams_seen);
+    map_finish(&table->host_functions);
     *table = (struct event_table){0};
 }
 
@@ -35,7 +37,9 @@ struct event_use event_table_look_up(const struct event_table *table,
     uint64_t time = event->record.time;
     bool finished =
         time <= table->device_seen || time <= map_get(&table->streams_seen, event->stream);
-    return (struct event_use){call, event, .seen_complete = finished};
+    return (struct event_use){call, event, .seen_complete = finished,
+                              .called_back =
+                                  time <= map_get(&table->host_functions, event->stream)};
 }
 
 static struct event *add(struct event_table *table, uint64_t handle)
@@ -113,11 +117,16 @@ void event_table_apply(struct event_table *table, const struct linked_call *link
         apply_to_event(table, linked);
     } else if (call->kind == CALL_STREAM_SYNC || call->kind == CALL_STREAM_QUERY) {
         see_finished(table, call_stream_key(call), call->start);
+    } else if (call->kind == CALL_STREAM_WORK &&
+               (strstr(call->api, "LaunchHostFunc") || strstr(call->api, "StreamAddCallback"))) {
+        map_put(&table->host_functions, call_stream_key(call), call->start);
     } else if (call->kind == CALL_DEVICE_SYNC) {
         table->device_seen = call->start;
     } else if (call->kind == CALL_STREAM_DESTROY) {
         map_remove(&table->last_launches, call->stream);
         /* Its events may outlive it, so what was seen of it is kept while there is room. */
+        if (table->host_functions.count > MAX_EVENTS)
+            map_remove(&table->host_functions, call->stream);
         if (table->streams_seen.count > MAX_EVENTS)
             map_remove(&table->streams_seen, call->stream);
     }

@@ -9,9 +9,10 @@ struct event_table {
     struct map events;       /* by handle */
     VEC(uint64_t) destroyed; /* a ring of the handles that are remembered after their end */
     size_t oldest_destroyed;
-    struct map last_launches; /* correlation IDs, by stream */
-    struct map streams_seen;  /* by stream: the time up to which the host knows it finished */
-    uint64_t device_seen;     /* the same for all streams */
+    struct map last_launches;  /* correlation IDs, by stream */
+    struct map streams_seen;   /* by stream: the time up to which the host knows it finished */
+    uint64_t device_seen;      /* the same for all streams */
+    struct map host_functions; /* by stream: when the last was queued */
 };
 
 void event_table_finish(struct event_table *table);

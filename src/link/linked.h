@@ -139,6 +139,7 @@ struct event_use {
     const struct event *event; /* NULL if nothing is known of it */
     bool untracked;            /* there is no room for the event that it creates */
     bool seen_complete;        /* the host had seen its stream get past its latest record */
+    bool called_back; /* a host function is queued behind that record, to say when it has */
 };
 
 struct capture {
@@ -179,6 +180,12 @@ struct linked_op {
     const struct collective *collective; /* likewise; NULL unless it is NCCL's work */
 };
 
+struct linked_progress {
+    const struct op_progress *progress;
+    const struct linked_call *launch;
+    const struct linked_call *origin; /* of a graph node, if it is known */
+};
+
 /* Any callback may be NULL. What they are given lasts only for the call, unless it says otherwise.
  */
 struct link_sink {
@@ -203,6 +210,7 @@ struct link_sink {
      */
     void (*other_call)(void *self, const struct linked_call *call);
     void (*launchless_op)(void *self, const struct linked_op *op);
+    void (*progress)(void *self, const struct linked_progress *progress);
     bool ignores_view; /* it gets the events outside the process's view too */
 };
 

@@ -112,6 +112,14 @@ static void emit_linked(struct linker *linker, const struct gpu_op *op, struct l
         call->submits = true;
         NOTIFY(linker, launch_discovered, call, is_in_view(linker, call->call.start));
     }
+    /* Before CUPTI 13.4 Update 1, a record can name a kernel of a module that was unloaded. */
+    struct gpu_op renamed;
+    if (call->call.kernel && op->name != call->call.kernel && op->kind == GPU_KERNEL && !op->node &&
+        !launch->confirmed) {
+        renamed = *op;
+        renamed.name = call->call.kernel;
+        op = &renamed;
+    }
     launch->confirmed = true;
 
     struct linked_op linked = {op, LINK_LINKED, .launch = call, .attribution = call->attribution};
@@ -288,6 +296,19 @@ static void on_past_failure(void *self, const struct call *call)
     NOTIFY(linker, past_failure, &linked, false);
 }
 
+static void on_progress(void *self, const struct op_progress *progress)
+{
+    struct linker *linker = self;
+    const struct launch *launch = launch_table_find(&linker->launches, progress->correlation);
+    if (!launch)
+        return;
+    uint64_t start = launch->call.call.start;
+    struct linked_progress linked = {
+        progress, &launch->call,
+        progress->node ? graph_nodes_find(&linker->nodes, progress->node, start) : NULL};
+    NOTIFY(linker, progress, &linked, is_in_view(linker, start));
+}
+
 static void on_capture(void *self, const struct capture *capture)
 {
     struct linker *linker = self;
@@ -322,8 +343,8 @@ void linker_run(struct linker *linker, struct process *process, const struct lin
     captures_init(&linker->captures, &linker->graph_sites, on_capture, linker);
 
     NOTIFY(linker, begin_process, process, true);
-    struct event_sink events = {linker,       on_call, on_gpu_op,      on_node,
-                                on_node_gone, on_span, on_past_failure};
+    struct event_sink events = {linker,       on_call, on_gpu_op,       on_node,
+                                on_node_gone, on_span, on_past_failure, on_progress};
     process->read(linker->trace, process, &events);
 
     orphans_finish(&linker->orphans, emit_op, linker);

@@ -110,6 +110,15 @@ struct gpu_op {
     const struct conclusion *conclusion;
 };
 
+/* How far an operation had got at `time`, while its record was still to come. */
+struct op_progress {
+    uint64_t time;
+    uint64_t end; /* zero if it had not finished */
+    uint64_t correlation;
+    uint64_t node;
+    const char *kernel; /* or NULL */
+};
+
 /* The call that put a node into a graph, for launches that begin at `since` or later. */
 struct node_origin {
     uint64_t node;
@@ -139,4 +148,5 @@ struct event_sink {
     void (*span)(void *self, const struct span *span);
     /* May be NULL. A failed call from the part of the run that the disk cap has deleted. */
     void (*past_failure)(void *self, const struct call *call);
+    void (*progress)(void *self, const struct op_progress *progress); /* may be NULL */
 };

@@ -92,6 +92,8 @@ static void apply_communicator(struct pool *pool, struct process *process,
 {
     struct communicator_record body;
     record_read(record, &body, sizeof body);
+    if (body.alias && body.id)
+        map_put(&process->communicator_aliases, body.alias, body.id);
     const struct communicator *communicator =
         communicator_intern(pool, body.id, body.parent, body.rank, body.size);
     VEC_EACH(known, &process->communicators)

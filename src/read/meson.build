@@ -1,6 +1,7 @@
 read_sources = files(
   'block_file.c',
   'collective.c',
+  'communicator_aliases.c',
   'dictionary.c',
   'driver_logs.c',
   'folder.c',

@@ -3,21 +3,17 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "read/communicator_aliases.h"
 
 enum {
     MAX_WAITING = 1 << 16,
     MAX_CAPTURED = 1 << 17
 };
 
-struct entered {
-    struct call call;
-    bool grouped;
-};
-
 void nccl_calls_finish(struct nccl_calls *nccl, const struct event_sink *sink)
 {
     MAP_EACH(entry, &nccl->entered)
-        sink->call(sink->self, &((struct entered *)map_entry_pointer(entry))->call);
+        sink->call(sink->self, map_entry_pointer(entry));
     map_finish_freeing(&nccl->entered);
     map_finish_freeing(&nccl->captured);
     map_finish(&nccl->communicators);
@@ -73,6 +69,7 @@ void nccl_calls_enter(struct nccl_calls *nccl, const struct process *process,
 {
     struct collective_record body;
     record_read(record, &body, sizeof body);
+    body.communicator = communicator_id_in(process, body.communicator);
     struct collective collective = {
         .communicator = communicator_of(nccl, process, dictionary->pool, &body),
         .sequence = body.sequence,
@@ -82,14 +79,14 @@ void nccl_calls_enter(struct nccl_calls *nccl, const struct process *process,
         .function = narrow(body.function),
         .data_type = narrow(body.data_type),
         .reduction = narrow(body.reduction),
+        .grouped = body.grouped,
     };
     if (!collective.communicator || !body.function || body.function >= COLLECTIVE_FUNCTION_COUNT)
         return;
     collective_measure(&collective);
 
-    struct entered *entered = memory_zeroed(sizeof *entered);
-    entered->grouped = body.grouped;
-    entered->call = (struct call){
+    struct call *entered = memory_zeroed(sizeof *entered);
+    *entered = (struct call){
         .start = body.start,
         .end = body.start,
         .thread = body.thread,
@@ -111,7 +108,7 @@ void nccl_calls_enter(struct nccl_calls *nccl, const struct process *process,
         drop_stale(nccl, collective.communicator);
     if (collective.sequence && nccl->waiting.count < MAX_WAITING)
         VEC_PUSH(&nccl->waiting, (struct waiting_operation){body.thread, body.stream,
-                                                            entered->call.context, collective});
+                                                            entered->context, collective});
 }
 
 /* With one rank there is nothing to wait for, so NCCL does the work at once, even in a group. */
@@ -146,12 +143,14 @@ static void drop_operation(struct nccl_calls *nccl, const struct collective *col
 
 static void complete_nccl_call(struct nccl_calls *nccl, struct call *call)
 {
-    struct entered *entered = map_remove_pointer(&nccl->entered, call->thread);
-    bool is_operation = entered && entered->call.start == call->start;
+    struct call *entered = map_remove_pointer(&nccl->entered, call->thread);
+    bool is_operation = entered && entered->start == call->start;
     bool refused = call->result && call->result != NCCL_IN_PROGRESS;
     if (is_operation)
-        call->collective = entered->call.collective;
-    if (is_operation ? !entered->grouped : text_equal(call->api, "ncclGroupEnd"))
+        call->collective = entered->collective;
+    if (!nccl->last_launched.in_background && nccl->last_launched.thread == call->thread)
+        nccl->last_launched.collective.communicator = NULL;
+    if (is_operation ? !call->collective.grouped : text_starts_with(call->api, "ncclGroup"))
         end_group(nccl, call);
     else if (is_operation && (refused || is_immediate(&call->collective)))
         drop_operation(nccl, &call->collective);
@@ -182,13 +181,15 @@ static struct waiting_operation take_batch(struct nccl_calls *nccl, struct waiti
 {
     struct waiting_operation batch = *first;
     uint64_t bytes = 0, sent = 0, received = 0, operations = 0;
-    for (struct waiting_operation *each = first; each < nccl->waiting.items + nccl->waiting.count;
-         each++) {
+    VEC_EACH(each, &nccl->waiting) {
         struct collective *collective = &each->collective;
-        if (each->thread != batch.thread || each->stream != batch.stream ||
+        if (each->thread != batch.thread ||
             collective->communicator != batch.collective.communicator)
             continue;
-        operations++;
+        if (!operations++) {
+            batch.collective = *collective;
+            batch.context = each->context;
+        }
         bytes += collective->bytes;
         sent += collective->function == COLLECTIVE_RECEIVE ? 0 : collective->bus_bytes;
         received += collective->function == COLLECTIVE_SEND ? 0 : collective->bus_bytes;
@@ -205,11 +206,23 @@ static struct waiting_operation take_batch(struct nccl_calls *nccl, struct waiti
 static const struct waiting_operation *batch_of(struct nccl_calls *nccl, const struct call *launch)
 {
     struct waiting_operation *first = NULL, *last = &nccl->last_launched;
-    VEC_EACH(operation, &nccl->waiting)
-        if ((!first || is_immediate(&operation->collective)) && may_launch(launch, operation))
+    bool is_ambiguous = false;
+    VEC_EACH(operation, &nccl->waiting) {
+        if (!may_launch(launch, operation))
+            continue;
+        if (!first || is_immediate(&operation->collective))
             first = operation;
+        is_ambiguous |=
+            first->collective.communicator->id != operation->collective.communicator->id;
+    }
+    /* Communicators launch in the order of a hash that only NCCL knows. */
+    if (is_ambiguous && !is_immediate(&first->collective))
+        return NULL;
     if (first) {
         *last = take_batch(nccl, first);
+        /* Copy engines wait for their peers out of sight, and may begin by copying a flag. */
+        if (launch->kind == CALL_COPY)
+            last->collective.bus_bytes = 0;
         last->in_background = last->thread != launch->thread;
         last->thread = launch->thread;
         return last;

@@ -1,7 +1,7 @@
 /* Gives a recording's NCCL calls their collectives, and each launch those that it carries out.
  *
  * NCCL launches inside the call, at the end of its group, or from a thread of its own. In each
- * case it uses the operation's stream, with one launch for a communicator's waiting operations. */
+ * case there is one launch for a communicator's waiting operations, on one of their streams. */
 #pragma once
 
 #include "read/dictionary.h"
@@ -18,7 +18,7 @@ struct waiting_operation {
 /* A zeroed one is ready. */
 struct nccl_calls {
     struct map communicators; /* by ID and rank */
-    struct map entered;       /* by thread: its operation that has not returned */
+    struct map entered;       /* by thread: the call of its operation that has not returned */
     VEC(struct waiting_operation) waiting;
     size_t in_background;
     struct waiting_operation last_launched; /* with the thread that launched it */

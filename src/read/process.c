@@ -35,6 +35,7 @@ void process_destroy(struct process *process)
     VEC_FINISH(&process->communicators);
     VEC_FINISH(&process->damage);
     VEC_FINISH(&process->gaps);
+    map_finish(&process->communicator_aliases);
     VEC_FINISH(&process->threads);
     free(process);
 }

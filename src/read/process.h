@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "base/units.h"
 #include "base/vec.h"
 #include "read/events.h"
@@ -85,6 +86,7 @@ struct process {
     VEC(struct device) devices;
     VEC(struct note) notes;
     VEC(const struct communicator *) communicators;
+    struct map communicator_aliases; /* see communicator_aliases.h */
 
     struct view view;
 
@@ -97,6 +99,7 @@ struct process {
     uint64_t first_loss, last_loss; /* when they were noted; zero if that is unknown */
     damage_list damage;
     VEC(struct coverage_gap) gaps;
+    uint64_t last_collection; /* of GPU records, at exit; or zero */
     VEC(struct thread_name) threads;
 };
 

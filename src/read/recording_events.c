@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "format/ring_file.h"
 #include "read/block_file.h"
+#include "read/communicator_aliases.h"
 #include "read/dictionary.h"
 #include "read/driver_logs.h"
 #include "read/folder.h"
@@ -94,6 +95,8 @@ static void send_call(struct reader *reader, const struct call_record *body, boo
         call.driver_log = driver_logs_take(&reader->driver_logs, &reader->trace->pool, &call);
     if (!reader->process->window_start)
         reader->process->window_start = call.start;
+    if (call.flags & CALL_NCCL)
+        call.object = communicator_id_in(reader->process, call.object);
     nccl_calls_complete(&reader->nccl, &call);
     reader->sink->call(reader->sink->self, &call);
 }
@@ -120,6 +123,17 @@ static void send_gpu_op(struct reader *reader, const struct record *record)
         .registers = (uint32_t)body->registers,
     };
     reader->sink->gpu_op(reader->sink->self, &op);
+}
+
+static void send_progress(struct reader *reader, const struct record *record)
+{
+    struct progress_record body;
+    record_read(record, &body, sizeof body);
+    struct op_progress progress = {body.time, body.end, widen(reader, body.correlation),
+                                   body.node & ~NODE_ID_FLAG,
+                                   dictionary_get(&reader->dictionary, RECORD_NAME, body.name)};
+    if (reader->sink->progress)
+        reader->sink->progress(reader->sink->self, &progress);
 }
 
 static void send_node(struct reader *reader, const struct record *record)
@@ -165,6 +179,10 @@ static void note_coverage(struct process *process, const struct record *record)
 {
     struct coverage_record body;
     record_read(record, &body, sizeof body);
+    if (body.coverage == COVERAGE_EXITING) {
+        process->last_collection = body.time;
+        return;
+    }
     size_t count = process->gaps.count;
     if (count && !process->gaps.items[count - 1].end)
         process->gaps.items[count - 1].end = body.time;
@@ -222,6 +240,9 @@ static void take(struct reader *reader, const struct record *record)
         break;
     case RECORD_GPU_OP:
         send_gpu_op(reader, record);
+        break;
+    case RECORD_PROGRESS:
+        send_progress(reader, record);
         break;
     case RECORD_NODE:
         send_node(reader, record);

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "read/communicator_aliases.h"
 #include "read/kineto/kineto.h"
 #include "read/recording.h"
 #include "read/runs.h"
@@ -59,6 +60,7 @@ struct trace *trace_open(const char *const *paths, size_t count, struct trace_se
         return NULL;
     }
     VEC_SORT(&trace->processes, by_rank_then_start);
+    communicator_aliases_resolve(trace);
     return trace;
 }
 

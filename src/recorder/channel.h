@@ -9,7 +9,9 @@ struct channel {
     struct ring_producer producer;
     uint64_t next_check; /* the position at which the ring may be half full */
     bool dropping;       /* the last wait for room was in vain */
-    void *owner_state;   /* whatever the claimant keeps with it */
+    /* Relaxed: its threads count them, and others only compare the sum with the records. */
+    _Atomic uint64_t kernel_launches;
+    void *owner_state; /* whatever the claimant keeps with it */
 
     /* The writer reads these, so they keep off the producer's cache line. */
     _Alignas(64) struct ring_header *ring;

@@ -14,7 +14,7 @@
 #include "recorder/context/python_interpreter.h"
 #include "recorder/cudnn_header.h"
 #include "recorder/hooks/binding.h"
-#include "recorder/hooks/cupti.h"
+#include "recorder/hooks/cupti/cupti.h"
 #include "recorder/hooks/driver_log.h"
 #include "recorder/thread.h"
 

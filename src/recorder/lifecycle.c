@@ -10,7 +10,7 @@
 #include "recorder/clock.h"
 #include "recorder/context/context.h"
 #include "recorder/environment.h"
-#include "recorder/hooks/cupti.h"
+#include "recorder/hooks/cupti/cupti.h"
 #include "recorder/hooks/nvtx.h"
 #include "recorder/hot.h"
 #include "recorder/identity.h"
@@ -56,10 +56,17 @@ static void after_fork_in_child(void)
         set_state(RECORDER_OFF);
 }
 
-static void watch_forks(void)
+static void register_fork_handler(void)
 {
     if (pthread_atfork(NULL, NULL, after_fork_in_child) != 0)
         set_state(RECORDER_OFF);
+}
+
+/* As early as can be: a fork that has already begun passes over a new handler. */
+static void watch_forks(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, register_fork_handler);
 }
 
 bool recorder_is_forked_child(void)
@@ -125,8 +132,7 @@ static bool start(void)
 /* True if this call did the starting. */
 static bool start_if_dormant(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
+    watch_forks();
     enum recorder_state expected = RECORDER_DORMANT;
     /* Relaxed: this only elects the starter, which publishes its work through set_state. */
     if (!atomic_compare_exchange_strong_explicit(&recorder_state, &expected, RECORDER_STARTING,
@@ -173,6 +179,7 @@ __attribute__((constructor)) static void on_load(void)
 {
     int saved_errno = errno;
     notes_identify_stderr();
+    watch_forks();
     if (!is_preloaded()) {
         set_state(RECORDER_OFF);
     } else if (!settings_turn_recording_off()) {

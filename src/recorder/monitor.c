@@ -3,7 +3,8 @@
 #include <errno.h>
 
 #include "recorder/context/pytorch.h"
-#include "recorder/hooks/cupti.h"
+#include "recorder/fault_check.h"
+#include "recorder/hooks/cupti/activity.h"
 #include "recorder/inventory.h"
 #include "recorder/notes.h"
 #include "recorder/thread.h"
@@ -23,19 +24,21 @@ static void run(void)
 {
     thread_mute();
     /* Until the join is proven, every record that CUPTI holds may turn out to be unlinkable. */
-    while (worker_sleep(&monitor, cupti_join_is_unproven() ? EARLY_TICK : TICK)) {
+    while (worker_sleep(&monitor, activity_join_is_unproven() ? EARLY_TICK : TICK)) {
         notes_say_waiting();
         struct thread *thread = thread_current();
         if (thread) {
             pytorch_update();
-            cupti_collect();
+            activity_collect();
             inventory_update(thread);
         }
     }
-    cupti_collect_last();
+    activity_collect_last();
     struct thread *thread = thread_current();
-    if (thread)
+    if (thread) {
         inventory_update(thread);
+        fault_check(thread);
+    }
 }
 
 void monitor_start(void)

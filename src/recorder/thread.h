@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "base/vec.h"
 #include "recorder/calls.h"
 #include "recorder/channel.h"
 #include "recorder/context/context.h"
@@ -17,6 +18,7 @@ struct thread {
     struct map known_ids; /* of definitions made in this epoch, by address or content hash */
     struct open_calls calls;
     struct polls polls;
+    VEC(_Atomic uint64_t *) grouped_counters; /* that numbered the open NCCL group's operations */
     struct thread_context context;
 };
 

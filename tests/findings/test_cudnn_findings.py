@@ -132,6 +132,21 @@ def test_unreadable_plans_are_counted(tmp_path, damage):
 def test_a_caller_that_uses_dlsym(tmp_path):
     recording = convolutions(tmp_path, "by-dlsym")
     assert_all_linked(recording)
+    assert recording.findings() == []
+    plans = recording.report["cudnn_plans"]
+    assert sorted(plan["engine"] is None for plan in plans) == [False, True]
+    assert sum(plan["gpu_ops"] for plan in plans) == len(recording.ledger)
+    (cudnn,) = {
+        each["version"]
+        for each in recording.report["processes"][0]["libraries"]
+        if each["name"] == "cudnn"
+    } - {"9"}
+    assert cudnn == "9.19.0"
+
+
+def test_a_caller_that_no_wrapper_sees(tmp_path):
+    recording = convolutions(tmp_path, "unwrapped")
+    assert_all_linked(recording)
     finding = only(recording, "cudnn-plans-not-visible")
     assert finding["severity"] == "note"
     assert f"for {len(recording.ledger)} GPU operations" in finding["message"]

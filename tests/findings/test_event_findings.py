@@ -29,7 +29,15 @@ def test_a_pool_that_hands_one_event_to_two_collectives(tmp_path, variables):
 
 
 @pytest.mark.parametrize(
-    "case", ["correct-pool", "seen-complete", "right-device", "double-buffering", "large-pool"]
+    "case",
+    [
+        "correct-pool",
+        "seen-complete",
+        "called-back",
+        "right-device",
+        "double-buffering",
+        "large-pool",
+    ],
 )
 def test_healthy_twins_are_silent(tmp_path, case):
     assert events(tmp_path, case, SIMGPU_DEVICES=2).findings() == []

@@ -112,10 +112,18 @@ def test_a_sticky_error_lists_what_was_in_flight(tmp_path):
     assert place(finding["sources"][0]) == marked(SOURCE, "fault")
     assert [(line["text"], place(line["source"])) for line in evidence(finding, "in flight")] == [
         ("in flight, and ran: alpha in fault", marked(SOURCE, "before-fault")),
-        ("in flight, and the last to run: beta in fault", marked(SOURCE, "faults")),
-        ("in flight, and never finished: gamma in fault", marked(SOURCE, "after-fault")),
+        ("in flight, and the last known to have run: beta in fault", marked(SOURCE, "faults")),
+        ("in flight, with no GPU time: gamma in fault", marked(SOURCE, "after-fault")),
     ]
     assert evidence(finding, "as a consequence, cudaMalloc")
+
+
+def test_a_fault_that_costs_finished_work_its_times(tmp_path):
+    finding = failures(tmp_path, "fault", SIMGPU_FAULT_LOSES_TIMES="always", **FAULT).findings()[0]
+    untimed = [place(line["source"]) for line in evidence(finding, "with no GPU time")]
+    assert untimed[-2:] == [marked(SOURCE, "faults"), marked(SOURCE, "after-fault")]
+    assert evidence(finding, "any operation without one may be the cause")
+    assert not evidence(finding, "never finished")
 
 
 def test_in_flight_when_the_job_then_aborts(tmp_path):

@@ -55,6 +55,7 @@ def jobs(tmp_path_factory):
     """They all hang at once, so that the tests share the wait."""
     folder = tmp_path_factory.mktemp("hangs")
     cases = ["destroy", "full-queue", "other-stream", "device-wait", "stream-wait"]
+    cases += ["in-a-burst", "in-a-graph"]
     with ExitStack() as stack:
         yield {case: stack.enter_context(running(folder / case, case, **HANG)) for case in cases}
 
@@ -98,11 +99,11 @@ def test_a_blocked_call_points_to_the_work_ahead_of_it(jobs, case):
 
 
 def test_a_withheld_record_is_not_a_hung_kernel(tmp_path):
-    with running(tmp_path, "stream-wait", **HANG) as job:
+    opaque = {"SIMGPU_HELD_BUFFERS": "blank", "SIMGPU_HONOURS_MAX_RECORDS": 0}
+    with running(tmp_path, "stream-wait", **HANG, **opaque) as job:
         job.stuck()
         recording = job.kill()
-    if is_proven(recording):
-        pytest.skip("the machine stalled until the records were forced out")
+    assert not is_proven(recording)
     (finding,) = recording.findings(ID)
     assert "not seen to finish" in finding["message"]
     assert "alpha" not in finding["message"]
@@ -111,10 +112,10 @@ def test_a_withheld_record_is_not_a_hung_kernel(tmp_path):
     assert marked(SOURCE, "stuck") in [place(e["source"]) for e in evidence(finding, ": beta")]
 
 
-def test_forced_records_name_the_hung_kernel(jobs):
+def test_withheld_buffers_name_the_hung_kernel(jobs):
     live = jobs["stream-wait"].report_once(lambda r: is_proven(r) and r.findings(ID))
     assert "behind beta in launch_around_beta, which had not" in live.findings(ID)[0]["message"]
-    # The forced records reach the folder within one round of the writer.
+    # What was seen in them reaches the folder within one round of the writer.
     seen = live.report["last_moments"][0]["open_calls"][0]["age_ns"]
     jobs["stream-wait"].report_once(
         lambda r: r.report["last_moments"][0]["open_calls"][0]["age_ns"] > seen
@@ -127,6 +128,24 @@ def test_forced_records_name_the_hung_kernel(jobs):
         marked(SOURCE, "stuck"),
         marked(SOURCE, "after"),
     ]
+
+
+@pytest.mark.parametrize("case", ["in-a-burst", "in-a-graph"])
+def test_a_hung_kernel_among_many_in_one_buffer(jobs, case):
+    live = jobs[case].report_once(lambda r: is_proven(r) and r.findings(ID))
+    (finding,) = live.findings(ID)
+    assert "behind beta in" in finding["message"]
+    assert place(finding["sources"][0]) == marked(SOURCE, "among-many")
+
+
+@pytest.mark.parametrize(
+    "variables", [{"SIMGPU_HELD_BUFFERS": "untimed"}, {"SIMGPU_FLUSH_WAITS": "always"}]
+)
+def test_without_evidence_no_innocent_kernel_is_blamed(tmp_path, variables):
+    with running(tmp_path, "in-a-burst", **HANG, **variables) as job:
+        (finding,) = job.stuck().findings(ID)
+    assert "not seen to finish" in finding["message"]
+    assert not evidence(finding, "had not finished")
 
 
 def test_a_job_that_is_only_busy(tmp_path):

@@ -293,14 +293,24 @@ static void refused_then_another(void)
     EXECUTE(make_plan(small, 1));
 }
 
-static void by_dlsym(void)
+static void look_up_in(void *library)
 {
-    void *library = dlopen("libcudnn.so.9", RTLD_LAZY);
     execute = dlsym(library, "cudnnBackendExecute");
     forward = dlsym(library, "cudnnConvolutionForward");
     struct legacy d = describe(small);
     EXECUTE(make_plan(small, 0)); /* by-dlsym */
     CONVOLVE(d, fast);
+}
+
+static void by_dlsym(void)
+{
+    look_up_in(dlopen("libcudnn.so.9", RTLD_LAZY));
+}
+
+/* No wrapper sees these calls, just as none sees those into a static cuDNN. */
+static void unwrapped(void)
+{
+    look_up_in(RTLD_DEFAULT);
 }
 
 /* The libraries that LOAD lists, with colons between them, in a job that uses cuDNN. */
@@ -329,6 +339,7 @@ int main(int argc, char **argv)
         {"refused", refused},
         {"refused-then-another", refused_then_another},
         {"by-dlsym", by_dlsym},
+        {"unwrapped", unwrapped},
         {"load", load},
         {0},
     };

@@ -1,5 +1,6 @@
 /* Faults in the use of events, each beside a healthy twin. Tests find a line by its comment. */
 #include <pthread.h>
+#include <semaphore.h>
 
 #include "scenario.h"
 
@@ -185,12 +186,32 @@ static void watchdog(void)
     }
 }
 
+static void CUDART_CB post(void *semaphore)
+{
+    sem_post(semaphore);
+}
+
+/* Like XLA, it learns from a host function that an event is free for another stream. */
+static void called_back(void)
+{
+    cudaStream_t streams[] = {new_stream(), new_stream()};
+    cudaEvent_t event = new_event();
+    sem_t is_free;
+    OK(sem_init(&is_free, 0, 0));
+    for (int round = 0; round < ROUNDS; round++) {
+        LAUNCH(alpha, streams[round % 2]);
+        OK(cudaEventRecord(event, streams[round % 2]));
+        OK(cudaLaunchHostFunc(streams[round % 2], post, &is_free) || sem_wait(&is_free));
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario_case cases[] = {
         {"faulty-pool", faulty_pool},
         {"correct-pool", correct_pool},
         {"seen-complete", seen_complete},
+        {"called-back", called_back},
         {"after-destroy", after_destroy},
         {"wrong-device", wrong_device},
         {"right-device", right_device},

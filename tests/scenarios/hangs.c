@@ -30,6 +30,32 @@ static void stream_wait(void)
     OK(cudaStreamSynchronize(stream)); /* stream-wait */
 }
 
+SITE static void launch_many_around_beta(void)
+{
+    for (int i = 0; i < 3000; i++)
+        LAUNCH(alpha, stream);
+    LAUNCH(beta, stream); /* among-many */
+    for (int i = 0; i < 20; i++)
+        LAUNCH(gamma_kernel, stream);
+}
+
+static void in_a_burst(void)
+{
+    stream = new_stream();
+    launch_many_around_beta();
+}
+
+static void in_a_graph(void)
+{
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    stream = new_stream();
+    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    launch_many_around_beta();
+    OK(cudaStreamEndCapture(stream, &graph) || cudaGraphInstantiate(&executable, graph, 0));
+    OK(cudaGraphLaunch(executable, stream));
+}
+
 static void full_queue(void)
 {
     launch_beta_and_record();
@@ -80,6 +106,8 @@ int main(int argc, char **argv)
 {
     static const struct scenario_case cases[] = {
         {"stream-wait", stream_wait},
+        {"in-a-burst", in_a_burst},
+        {"in-a-graph", in_a_graph},
         {"full-queue", full_queue},
         {"other-stream", other_stream},
         {"device-wait", device_wait},

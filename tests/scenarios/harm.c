@@ -165,67 +165,6 @@ static void unused_library(void)
     work();
 }
 
-static struct {
-    _Alignas(8) uint8_t bytes[1 << 20];
-    atomic_int given, taken, kernels, callbacks;
-} profile;
-
-static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *max_records)
-{
-    EXPECT(profile.given++, profile.taken);
-    *buffer = profile.bytes;
-    *size = sizeof profile.bytes;
-    *max_records = 0;
-}
-
-static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
-                                 size_t used)
-{
-    (void)context, (void)stream, (void)size;
-    EXPECT(buffer == profile.bytes, true);
-    for (CUpti_Activity *record = NULL; !cuptiActivityGetNextRecord(buffer, used, &record);)
-        profile.kernels += record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
-    profile.taken++;
-}
-
-static void CUPTIAPI count_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                                    const void *data)
-{
-    (void)unused, (void)domain, (void)id, (void)data;
-    profile.callbacks++;
-}
-
-static CUpti_SubscriberHandle subscribe_to_launches(void)
-{
-    CUpti_SubscriberHandle subscriber;
-#if CUDART_VERSION >= 13000
-    OK(cuptiSubscribe_v2(&subscriber, count_callback, NULL, NULL));
-#else
-    OK(cuptiSubscribe(&subscriber, count_callback, NULL));
-#endif
-    OK(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API,
-                           CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000));
-    return subscriber;
-}
-
-/* It uses CUPTI as torch.profiler does. */
-static void own_profiler(void)
-{
-    load_kernels();
-    for (int round = 1; round <= 3; round++) {
-        CUpti_SubscriberHandle subscriber = subscribe_to_launches();
-        OK(cuptiActivityRegisterCallbacks(give_buffer, take_buffer));
-        OK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
-        launch_and_wait();
-        OK(cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
-        OK(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
-        OK(cuptiUnsubscribe(subscriber));
-        EXPECT(profile.kernels, round * SOME);
-        EXPECT(profile.callbacks, 2 * round * SOME);
-        launch_and_wait();
-    }
-}
-
 static void profiler_in_child(void)
 {
     work();
@@ -253,7 +192,6 @@ int main(int argc, char **argv)
         {"forks", forks},
         {"allocation", allocation},
         {"unused-library", unused_library},
-        {"own-profiler", own_profiler},
         {"profiler-in-child", profiler_in_child},
         {0},
     };

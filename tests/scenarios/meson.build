@@ -1,5 +1,6 @@
 # Each program is built for both CUDA majors, as NAME-cu12 and NAME-cu13.
 scenarios = {
+  'clients': {'link_args': ['-lcupti']},
   'convolutions': {'link_args': ['-lcudnn']},
   'driver_calls': {'link_args': ['-lcuda']},
   'endings': {},
@@ -8,10 +9,13 @@ scenarios = {
   'failures': {},
   'graph_habits': {},
   'graphs': {},
+  'groups': {'source': ['groups.c', 'rank.c'], 'link_args': ['-lnccl']},
   'harm': {'link_args': ['-lcupti']},
   'hangs': {},
   'libraries': {'c_args': cublas_args, 'link_args': ['-lcublas', '-lcudnn']},
-  'ranks': {'link_args': ['-lnccl']},
+  'long_work': {},
+  'ranks': {'source': ['ranks.c', 'rank.c'], 'link_args': ['-lnccl']},
+  'refusals': {'link_args': ['-lcuda']},
   'runtime_calls': {},
   'runtime_calls_ptsz': {'source': 'runtime_calls.c', 'c_args': ['-DCUDA_API_PER_THREAD_DEFAULT_STREAM']},
   'steps': {},
@@ -43,6 +47,8 @@ foreach name : ['rigged', 'steady']
     build_by_default: get_option('b_sanitize') == 'none')
 endforeach
 shared_module('nccl_plugin', 'nccl_plugin.c', name_prefix: '', link_args: '-lnccl',
+  dependencies: scenario_dep['13'])
+shared_module('lookups', 'lookups.c', name_prefix: '', link_args: '-lnccl',
   dependencies: scenario_dep['13'])
 shared_module('early_preload', 'early_preload.c', name_prefix: '', dependencies: scenario_dep['13'])
 shared_module('rival_preload', 'rival_preload.c', name_prefix: '')

@@ -1,66 +1,17 @@
-/* One rank of an NCCL job. RANK and WORLD_SIZE say which, the ranks meet through the file that
- * MEETING_FILE names, and ODD_RANK is the one that misbehaves in a case that has such a rank. */
+/* One rank of an NCCL job. ODD_RANK is the one that misbehaves in a case that has such a rank. */
 #include <dlfcn.h>
-#include <nccl.h>
 #include <unistd.h>
 
-#include "scenario.h"
+#include "rank.h"
 
 enum {
     COUNT = 1 << 16,
-    BUFFER_SIZE = 16 << 20,
     STEPS = 3,
     SLOW_STEPS = 24,
     SLOW_MICROSECONDS = 60000,
 };
 
-static int rank, size;
 static bool odd;
-static void *in, *out;
-static cudaStream_t stream;
-
-static int number_in(const char *variable, int otherwise)
-{
-    const char *text = getenv(variable);
-    return text ? (int)strtol(text, NULL, 10) : otherwise;
-}
-
-static ncclUniqueId meet(void)
-{
-    const char *path = getenv("MEETING_FILE") ?: "meeting";
-    ncclUniqueId id;
-    if (rank == 0 && access(path, F_OK) != 0) {
-        OK(ncclGetUniqueId(&id));
-        FILE *file = fopen(path, "wb");
-        OK(!file || fwrite(&id, sizeof id, 1, file) != 1 || fclose(file) != 0);
-    }
-    for (size_t got = 0; !got; usleep(1000)) {
-        FILE *file = fopen(path, "rb");
-        got = file ? fread(&id, sizeof id, 1, file) : 0;
-        OK(file ? fclose(file) : 0);
-    }
-    return id;
-}
-
-static void finish_call(ncclResult_t result, ncclComm_t comm)
-{
-    for (; result == ncclInProgress; usleep(100))
-        OK(ncclCommGetAsyncError(comm, &result));
-    OK(result);
-}
-
-static ncclComm_t join(bool blocking)
-{
-    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
-    config.blocking = blocking;
-    ncclComm_t world;
-    ncclResult_t result = ncclCommInitRankConfig(&world, size, meet(), rank, &config);
-    finish_call(result, world);
-    stream = new_stream();
-    OK(cudaMalloc(&in, BUFFER_SIZE));
-    OK(cudaMalloc(&out, BUFFER_SIZE));
-    return world;
-}
 
 /* Tells a test that this rank has got as far as it will. */
 static void arrive(void)
@@ -153,7 +104,7 @@ static void groups(void)
     OK(ncclGroupStart());
     OK(ALL_REDUCE(100, world));
     OK(ncclGroupStart());
-    OK(ncclAllGather(in, out, 200, ncclInt8, twin, stream));
+    OK(ncclAllGather(in, out, 200, ncclInt8, twin, new_stream()));
     OK(ALL_REDUCE(50, alone));
     OK(ncclGroupEnd());
     LAUNCH(alpha, stream);
@@ -317,10 +268,6 @@ int main(int argc, char **argv)
         {"all_local", all_local}, {"transfers", transfers},
         {"unwrapped", unwrapped}, {0},
     };
-    rank = number_in("RANK", 0);
-    size = number_in("WORLD_SIZE", 1);
-    odd = rank == number_in("ODD_RANK", -1);
-    int devices;
-    OK(cudaGetDeviceCount(&devices) || cudaSetDevice(rank % devices));
-    return run_case(argc, argv, cases);
+    odd = number_in("RANK", 0) == number_in("ODD_RANK", -1);
+    return run_rank(argc, argv, cases);
 }

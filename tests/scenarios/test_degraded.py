@@ -1,7 +1,9 @@
 """When something that the recorder needs is missing, the job runs on and the report says so."""
 
+import shutil
+
 import pytest
-from support import record, scenario
+from support import BUILD, record, scenario
 from support.ledger import assert_all_linked
 
 LAUNCHES = 200
@@ -55,6 +57,25 @@ def test_cupti_gives_nothing_and_no_reason(tmp_path):
     recording = launching(tmp_path, SIMGPU_CUPTI="silent")
     assert recording.text.startswith("warning [gpu-times-missing] no GPU times: CUPTI reported no")
     assert recording.report["gpu_ops"]["unconfirmed"] == LAUNCHES
+
+
+def test_launches_without_a_record_are_given_as_a_share(tmp_path):
+    (finding,) = launching(tmp_path, SIMGPU_LOSE_EVERY=8).findings()
+    assert (finding["id"], finding["severity"]) == ("gpu-times-missing", "warning")
+    assert "25 of 200 launches (12.5%)" in finding["message"]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("folder", ["nvidia/cu13/lib", "nvidia/cuda_cupti/lib"])
+def test_cupti_is_found_among_python_packages(tmp_path, folder):
+    """Like CuPy, the plugin lies in site-packages and maps no CUPTI."""
+    packages = tmp_path / "site-packages"
+    (packages / folder).mkdir(parents=True)
+    (packages / "arrays").mkdir()
+    shutil.copy(BUILD / "tools/sim/cuda13/libcupti.so.13", packages / folder)
+    plugin = shutil.copy(BUILD / "tests/scenarios/plugin-cu13.so", packages / "arrays")
+    host = BUILD / "tests/scenarios/plugin_host"
+    assert_all_linked(record(tmp_path, host, plugin, SIMGPU_CUPTI="missing"))
 
 
 def test_times_that_precede_the_launch_are_counted_and_bend_no_step(tmp_path):

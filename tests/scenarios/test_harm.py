@@ -209,14 +209,6 @@ def test_cudnn_that_the_job_never_calls_is_listed_but_not_called(tmp_path):
     assert [each["version"] for each in process["libraries"] if each["name"] == "cudnn"] == ["9"]
 
 
-@pytest.mark.parametrize("last_registration_wins", [0, 1])
-@pytest.mark.parametrize("major", [12, 13])
-def test_jobs_own_profiler_gets_its_buffers_and_no_others(tmp_path, major, last_registration_wins):
-    switches = {"SIMGPU_CUDA": major, "SIMGPU_LAST_REGISTRATION_WINS": last_registration_wins}
-    recording = record(tmp_path, scenario("harm", major), "own-profiler", **switches)
-    assert (launch_calls(recording), recording.report["gpu_ops"]["linked"]) == (600, 300)
-
-
 @pytest.mark.unsanitized
 def test_steady_state_takes_no_lock_and_makes_no_system_call(tmp_path):
     launches = 3000

@@ -11,12 +11,12 @@ from . import Recording, cutrail, environment, recorded, scenario
 
 
 @contextlib.contextmanager
-def running(folder, case, size, ranks=None, major=13, **variables):
-    """Starts ranks of a case in ranks.c. Those that are left at the end get SIGKILL."""
+def running(folder, case, size, ranks=None, major=13, program="ranks", **variables):
+    """Starts ranks of a scenario's case. Those that are left at the end get SIGKILL."""
     shared = {"WORLD_SIZE": size, "SIMGPU_DEVICES": size, "MEETING_FILE": folder / "meeting"}
     processes = [
         subprocess.Popen(
-            recorded(folder, scenario("ranks", major), case),
+            recorded(folder, scenario(program, major), case),
             cwd=folder,
             env=environment(**{**shared, **variables}, RANK=rank, SIMGPU_CUDA=major),
             stdout=subprocess.PIPE,

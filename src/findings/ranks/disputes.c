@@ -160,7 +160,7 @@ static bool has_every_gpu_record(const struct participant *participant)
 {
     const struct process *process = participant->process;
     VEC_EACH(note, &process->notes)
-        if (note->topic == NOTE_GPU_RECORDS)
+        if (note->topic == NOTE_GPU_RECORDS || note->topic == NOTE_STEPPED_DOWN)
             return false;
     return process->level == LEVEL_FULL && !process->gaps.count &&
            !participant_has_holes(participant);

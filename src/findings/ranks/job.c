@@ -4,6 +4,11 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
+#include "base/text.h"
+
+enum {
+    MOST_GROUPED = 1 << 16
+};
 
 enum kernel_owner {
     OWNED_BY_JOB = 1,
@@ -139,22 +144,48 @@ static void follow_graph(struct job *job, const struct linked_call *linked)
     }
 }
 
+static void enter(struct job *job, const struct grouped_entry *entered)
+{
+    member_enter(entered->member, &entered->entry);
+    /* Sends and receives involve only their two ends, which alone need replay them. */
+    if (entered->graph && !collective_is_transfer(&entered->entry.collective))
+        add_to_list(&job->capturing, (uintptr_t)entered->graph, entered->member);
+}
+
+/* A `thread` of zero stands for all. */
+static void end_group(struct job *job, uint64_t thread, bool is_real)
+{
+    size_t kept = 0;
+    VEC_EACH(entered, &job->grouped) {
+        if (thread && entered->thread != thread)
+            job->grouped.items[kept++] = *entered;
+        else if (is_real)
+            enter(job, entered);
+    }
+    job->grouped.count = kept;
+}
+
 static void see_collective(struct job *job, const struct linked_call *linked)
 {
     const struct call *call = &linked->call;
     struct member *member = member_of(job, call->collective.communicator);
-    struct entry entry = {call->collective, linked->attribution.source, call->start};
+    struct grouped_entry entered = {call->thread,
+                                    member,
+                                    {call->collective, linked->attribution.source, call->start},
+                                    linked->graph};
     bool refused = call->result == NCCL_INVALID_ARGUMENT || call->result == NCCL_INVALID_USAGE;
-    if (!member || !entry.collective.sequence)
+    if (!member || !call->collective.sequence || (call->kind == CALL_LIBRARY && refused))
         return;
-    if (call->kind != CALL_LIBRARY && linked->submits) {
+    bool waits = call->kind == CALL_LIBRARY && call->collective.grouped;
+    if (!waits || job->grouped.count == MOST_GROUPED)
+        end_group(job, call->thread, true);
+    if (waits) {
+        VEC_PUSH(&job->grouped, entered);
+    } else if (call->kind == CALL_LIBRARY) {
+        enter(job, &entered);
+    } else if (linked->submits) {
         member->launched++;
-        member->last_launch = entry;
-    } else if (call->kind == CALL_LIBRARY && !refused) {
-        member_enter(member, &entry);
-        /* Sends and receives involve only their two ends, which alone need replay them. */
-        if (linked->graph && !collective_is_transfer(&call->collective))
-            add_to_list(&job->capturing, (uintptr_t)linked->graph, member);
+        member->last_launch = entered.entry;
     }
 }
 
@@ -165,6 +196,8 @@ static void on_call(void *self, const struct linked_call *linked)
         participant_see_call(current(job), linked);
     if (linked->call.collective.communicator)
         see_collective(job, linked);
+    else if (job->grouped.count && text_starts_with(linked->call.api, "ncclGroup"))
+        end_group(job, linked->call.thread, !text_equal(linked->call.api, "ncclGroupSimulateEnd"));
     else if (linked->graph && job->members.count)
         follow_graph(job, linked);
 }
@@ -219,6 +252,8 @@ static void on_begin_process(void *self, const struct process *process)
 static void on_end_process(void *self, const struct process *process)
 {
     struct job *job = self;
+    end_group(job, 0, true);
+    VEC_FINISH(&job->grouped);
     /* The rings may have held some that the head file lacked. */
     VEC_EACH(communicator, &process->communicators)
         member_of(job, *communicator);

@@ -15,7 +15,14 @@ struct job {
     struct map meetings_by_id;
     struct map kernel_owners; /* by name */
     /* Of the process that is being read. */
-    struct map members;   /* by communicator */
+    struct map members; /* by communicator */
+    VEC(struct grouped_entry {
+        uint64_t thread;
+        struct member *member;
+        struct entry entry;
+        const struct graph_site *graph;
+    })
+    grouped;              /* not yet known to be more than an estimate */
     struct map capturing; /* by graph site: the members with operations in that capture */
     struct map graphs;    /* the same by handle */
 };

@@ -101,13 +101,14 @@ void find_unrecorded(const struct job *job, finding_list *findings)
                                   "Give every host's folder, and check CUTRAIL_RANKS. A rank that "
                                   "dies before its first CUDA call leaves no recording."});
     if (job->unexplained_kernels)
-        VEC_PUSH(findings,
-                 (struct finding){
-                     "collectives-missing", SEVERITY_NOTE,
-                     pool_printf(job->pool,
-                                 "the collectives behind %s are not on record, so they have no "
-                                 "sizes and are not matched across ranks",
-                                 say_count(job->pool, job->unexplained_kernels, "NCCL kernel")),
-                     "NCCL is linked statically or called through dlsym, or the disk cap deleted "
-                     "the capture of their graph. A build that links libnccl.so can be followed."});
+        VEC_PUSH(
+            findings,
+            (struct finding){
+                "collectives-missing", SEVERITY_NOTE,
+                pool_printf(job->pool,
+                            "the collectives behind %s are not on record, so they have no "
+                            "sizes and are not matched across ranks",
+                            say_count(job->pool, job->unexplained_kernels, "NCCL kernel")),
+                "NCCL is linked statically, one group gave several communicators the same stream, "
+                "or the disk cap deleted the capture of their graph."});
 }

@@ -5,13 +5,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "format/support.h"
 #include "recorder/hot.h"
 #include "recorder/notes.h"
+#include "recorder/readable.h"
 
 enum python_state {
     PYTHON_ABSENT,
@@ -44,17 +44,6 @@ static void give_up_on_layout(const char *part)
     set_state(PYTHON_UNUSABLE);
     warn(NOTE_PYTHON, "no Python lines: this interpreter's %s are not laid out as in CPython 3.%u",
          part, python.layout.minor);
-}
-
-/* The kernel reads a signal mask before it rejects the operation, so this tells whether an address
- * can be read, changes nothing, and needs no call that a sandbox might forbid. */
-static bool word_is_readable(const char *address)
-{
-    int saved_errno = errno;
-    bool readable =
-        syscall(SYS_rt_sigprocmask, -1, address, NULL, sizeof(uint64_t)) != 0 && errno == EINVAL;
-    errno = saved_errno;
-    return readable;
 }
 
 /* For an object that is smaller than a page. */

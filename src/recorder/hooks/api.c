@@ -79,6 +79,7 @@ bool api_is_harmless(const char *name)
         "CallConfiguration",
         "__cudaRegister",
         "__cudaUnregister",
+        "__cudaInitModule",
         "IsCapturing",
         "ExchangeStreamCaptureMode",
         "PeekAtLastError",

@@ -17,6 +17,8 @@ static struct {
     _Atomic bool ever; /* relaxed: it only spares work */
 } used = {PTHREAD_MUTEX_INITIALIZER};
 
+_Thread_local void *binding_looked_up;
+
 static void *find_symbol(void *scope, const struct binding *binding)
 {
     return binding->version ? dlvsym(scope, binding->name, binding->version)
@@ -119,6 +121,19 @@ void *binding_look_up(struct binding *binding, const void *caller)
     module_list_finish(&modules);
     dlerror();
     errno = saved_errno;
+    return function;
+}
+
+void *binding_take_looked_up(struct binding *binding)
+{
+    void *function = binding_looked_up;
+    binding_looked_up = NULL;
+    /* An entry for no caller shows that the wrapper is in use. Relaxed: it is not read here. */
+    if (UNLIKELY(!atomic_load_explicit(&binding->callers, memory_order_relaxed))) {
+        int saved_errno = errno;
+        remember(binding, (struct address_range){0}, function);
+        errno = saved_errno;
+    }
     return function;
 }
 

@@ -42,6 +42,17 @@ static inline void *binding_resolve(struct binding *binding, const void *caller)
     return binding_look_up(binding, caller);
 }
 
+/* Set by a stub from lookups.c, just before it jumps to a wrapper. */
+extern _Thread_local __attribute__((tls_model("initial-exec"))) void *binding_looked_up;
+
+void *binding_take_looked_up(struct binding *binding);
+
+/* The same for a wrapper that dlsym may hand out. It must come before anything else. */
+static inline void *binding_resolve_any(struct binding *binding, const void *caller)
+{
+    return binding_looked_up ? binding_take_looked_up(binding) : binding_resolve(binding, caller);
+}
+
 /* Whether the job has called a wrapper whose name begins like this, since the last forgetting. */
 bool bindings_include(const char *prefix);
 /* Whether any wrapper has ever been called. */

@@ -125,7 +125,7 @@ static void forget(cudnnBackendDescriptor_t descriptor)
 EXPORTED cudnnStatus_t wrap_cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t descriptor)
 {
     static struct binding binding = {"cudnnBackendDestroyDescriptor", CUDNN_SYMBOL_VERSION};
-    __typeof__(cudnnBackendDestroyDescriptor) *real = binding_resolve(&binding, CALLER);
+    __typeof__(cudnnBackendDestroyDescriptor) *real = binding_resolve_any(&binding, CALLER);
     int saved_errno = errno;
     forget(descriptor);
     errno = saved_errno;
@@ -139,7 +139,7 @@ EXPORT_VERSION(wrap_cudnnBackendDestroyDescriptor, "cudnnBackendDestroyDescripto
 EXPORTED cudnnStatus_t wrap_cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor)
 {
     static struct binding binding = {"cudnnBackendFinalize", CUDNN_SYMBOL_VERSION};
-    __typeof__(cudnnBackendFinalize) *real = binding_resolve(&binding, CALLER);
+    __typeof__(cudnnBackendFinalize) *real = binding_resolve_any(&binding, CALLER);
     if (!real)
         return CUDNN_STATUS_NOT_INITIALIZED;
     struct thread *thread = thread_for_hook();

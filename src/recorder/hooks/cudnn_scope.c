@@ -1,5 +1,13 @@
 #include "recorder/hooks/cudnn_scope.h"
 
+struct thread *cudnn_thread(void)
+{
+    struct thread *thread = thread_for_wrapper();
+    const struct open_call *outer = thread ? calls_innermost(&thread->calls) : NULL;
+    return outer && outer->record.kind == CALL_LIBRARY && outer->record.context.plan ? NULL
+                                                                                     : thread;
+}
+
 struct open_call *cudnn_scope_enter(struct thread *thread, const char *name, uint32_t plan)
 {
     struct open_call *scope = call_open(thread, name, CALL_LIBRARY, NULL);

@@ -96,10 +96,21 @@ static void begin_operation(struct scope *scope, struct operation operation)
     thread_send(thread, &RECORD_OF(RECORD_COLLECTIVE, record, NULL, 0));
 }
 
+/* One-sided operations have no counterpart to be matched with, so only the call is recorded. */
+static void begin_one_sided(const struct scope *scope, nccl_handle handle, void *stream)
+{
+    const struct nccl_communicator *comm =
+        nccl_communicator_get(scope->thread, handle, scope->real);
+    scope->call->record.stream = stream ? (uintptr_t)stream : STREAM_LEGACY;
+    scope->call->record.object = comm ? comm->facts.id : 0;
+}
+
 static void end_operation(const struct scope *scope, int result)
 {
     if (scope->counter && (result == NCCL_INVALID_ARGUMENT || result == NCCL_INVALID_USAGE))
         atomic_fetch_sub_explicit(scope->counter, 1, memory_order_relaxed);
+    else if (scope->counter && scope->thread->calls.nccl_groups)
+        VEC_PUSH(&scope->thread->grouped_counters, scope->counter);
 }
 
 /* It is announced first, because the call hangs if another rank never makes it. */
@@ -148,6 +159,19 @@ static void begin_shrink(struct scope *scope, nccl_handle comm, const int *exclu
     scope->made.id = parent ? nccl_id_of_shrink(parent, excluded, count) : 0;
 }
 
+/* Old ranks have the parent, new ones the unique ID, and the one that invited them has both. */
+static void begin_grow(struct scope *scope, nccl_handle comm, int size,
+                       const struct nccl_unique_id *id, int rank)
+{
+    if (!comm) {
+        begin_init(scope, id, rank, size);
+        return;
+    }
+    struct nccl_communicator *parent = begin_child(scope, comm);
+    scope->made.id = parent ? nccl_id_of_growth(parent, size) : 0;
+    scope->made.alias = id ? nccl_id_of_unique_id(id, -1) : 0;
+}
+
 /* A child that is still being set up must not be asked anything. Its first use will tell. */
 static void end_child(const struct scope *scope, int result, nccl_handle *place)
 {
@@ -168,29 +192,29 @@ static void begin_ending(const struct scope *scope, nccl_handle comm, bool frees
 
 /* Defines and exports a wrapper. `before` and `after` are expressions in the parameters and
  * `scope`, and `after` in `result` too. They run only if the call is being recorded. */
-#define NCCL_WRAPPER(symbol, declared, passed, before, after)                \
-    EXPORTED int wrap_##symbol declared                                      \
-    {                                                                        \
-        static struct binding binding = {#symbol};                           \
-        __typeof__(wrap_##symbol) *real = binding_resolve(&binding, CALLER); \
-        if (!real)                                                           \
-            return NCCL_INTERNAL_ERROR;                                      \
-        int saved_errno = errno;                                             \
-        struct scope scope = scope_open(#symbol, real);                      \
-        if (scope.thread) {                                                  \
-            before;                                                          \
-            call_show(scope.thread, scope.call);                             \
-        }                                                                    \
-        errno = saved_errno;                                                 \
-        int result = real passed;                                            \
-        saved_errno = errno;                                                 \
-        if (scope.thread && recorder_is_recording()) {                       \
-            after;                                                           \
-            scope_close(&scope, result);                                     \
-        }                                                                    \
-        errno = saved_errno;                                                 \
-        return result;                                                       \
-    }                                                                        \
+#define NCCL_WRAPPER(symbol, declared, passed, before, after)                    \
+    EXPORTED int wrap_##symbol declared                                          \
+    {                                                                            \
+        static struct binding binding = {#symbol};                               \
+        __typeof__(wrap_##symbol) *real = binding_resolve_any(&binding, CALLER); \
+        if (!real)                                                               \
+            return NCCL_INTERNAL_ERROR;                                          \
+        int saved_errno = errno;                                                 \
+        struct scope scope = scope_open(#symbol, real);                          \
+        if (scope.thread) {                                                      \
+            before;                                                              \
+            call_show(scope.thread, scope.call);                                 \
+        }                                                                        \
+        errno = saved_errno;                                                     \
+        int result = real passed;                                                \
+        saved_errno = errno;                                                     \
+        if (scope.thread && recorder_is_recording()) {                           \
+            after;                                                               \
+            scope_close(&scope, result);                                         \
+        }                                                                        \
+        errno = saved_errno;                                                     \
+        return result;                                                           \
+    }                                                                            \
     EXPORT_VERSION(wrap_##symbol, #symbol, "CUTRAIL");
 
 #define NCCL_OPERATION(symbol, function, declared, passed, reduction, peer)                   \
@@ -199,40 +223,57 @@ static void begin_ending(const struct scope *scope, nccl_handle comm, bool frees
                                                             peer, comm, stream}),             \
                  end_operation(&scope, result))
 
+/* NCCL 2.32 gives each collective a twin that takes settings. */
+#define UNWRAP(...) __VA_ARGS__
+#define NCCL_COLLECTIVE(symbol, function, declared, passed, reduction, peer)        \
+    NCCL_OPERATION(symbol, function, declared, passed, reduction, peer)             \
+    NCCL_OPERATION(symbol##Config, function, (UNWRAP declared, const void *config), \
+                   (UNWRAP passed, config), reduction, peer)
+
 /* clang-format off */
-NCCL_OPERATION(ncclAllReduce, COLLECTIVE_ALL_REDUCE,
-               (const void *in, void *out, size_t count, int type, int op, nccl_handle comm, void *stream),
-               (in, out, count, type, op, comm, stream), op, 0)
-NCCL_OPERATION(ncclReduce, COLLECTIVE_REDUCE,
-               (const void *in, void *out, size_t count, int type, int op, int root, nccl_handle comm, void *stream),
-               (in, out, count, type, op, root, comm, stream), op, root)
-NCCL_OPERATION(ncclReduceScatter, COLLECTIVE_REDUCE_SCATTER,
-               (const void *in, void *out, size_t count, int type, int op, nccl_handle comm, void *stream),
-               (in, out, count, type, op, comm, stream), op, 0)
-NCCL_OPERATION(ncclBroadcast, COLLECTIVE_BROADCAST,
-               (const void *in, void *out, size_t count, int type, int root, nccl_handle comm, void *stream),
-               (in, out, count, type, root, comm, stream), 0, root)
+NCCL_COLLECTIVE(ncclAllReduce, COLLECTIVE_ALL_REDUCE,
+                (const void *in, void *out, size_t count, int type, int op, nccl_handle comm, void *stream),
+                (in, out, count, type, op, comm, stream), op, 0)
+NCCL_COLLECTIVE(ncclReduce, COLLECTIVE_REDUCE,
+                (const void *in, void *out, size_t count, int type, int op, int root, nccl_handle comm, void *stream),
+                (in, out, count, type, op, root, comm, stream), op, root)
+NCCL_COLLECTIVE(ncclReduceScatter, COLLECTIVE_REDUCE_SCATTER,
+                (const void *in, void *out, size_t count, int type, int op, nccl_handle comm, void *stream),
+                (in, out, count, type, op, comm, stream), op, 0)
+NCCL_COLLECTIVE(ncclBroadcast, COLLECTIVE_BROADCAST,
+                (const void *in, void *out, size_t count, int type, int root, nccl_handle comm, void *stream),
+                (in, out, count, type, root, comm, stream), 0, root)
 NCCL_OPERATION(ncclBcast, COLLECTIVE_BROADCAST,
                (void *buffer, size_t count, int type, int root, nccl_handle comm, void *stream),
                (buffer, count, type, root, comm, stream), 0, root)
-NCCL_OPERATION(ncclAllGather, COLLECTIVE_ALL_GATHER,
-               (const void *in, void *out, size_t count, int type, nccl_handle comm, void *stream),
-               (in, out, count, type, comm, stream), 0, 0)
-NCCL_OPERATION(ncclAlltoAll, COLLECTIVE_ALL_TO_ALL,
-               (const void *in, void *out, size_t count, int type, nccl_handle comm, void *stream),
-               (in, out, count, type, comm, stream), 0, 0)
-NCCL_OPERATION(ncclGather, COLLECTIVE_GATHER,
-               (const void *in, void *out, size_t count, int type, int root, nccl_handle comm, void *stream),
-               (in, out, count, type, root, comm, stream), 0, root)
-NCCL_OPERATION(ncclScatter, COLLECTIVE_SCATTER,
-               (const void *in, void *out, size_t count, int type, int root, nccl_handle comm, void *stream),
-               (in, out, count, type, root, comm, stream), 0, root)
+NCCL_COLLECTIVE(ncclAllGather, COLLECTIVE_ALL_GATHER,
+                (const void *in, void *out, size_t count, int type, nccl_handle comm, void *stream),
+                (in, out, count, type, comm, stream), 0, 0)
+NCCL_COLLECTIVE(ncclAlltoAll, COLLECTIVE_ALL_TO_ALL,
+                (const void *in, void *out, size_t count, int type, nccl_handle comm, void *stream),
+                (in, out, count, type, comm, stream), 0, 0)
+NCCL_COLLECTIVE(ncclGather, COLLECTIVE_GATHER,
+                (const void *in, void *out, size_t count, int type, int root, nccl_handle comm, void *stream),
+                (in, out, count, type, root, comm, stream), 0, root)
+NCCL_COLLECTIVE(ncclScatter, COLLECTIVE_SCATTER,
+                (const void *in, void *out, size_t count, int type, int root, nccl_handle comm, void *stream),
+                (in, out, count, type, root, comm, stream), 0, root)
 NCCL_OPERATION(ncclSend, COLLECTIVE_SEND,
                (const void *in, size_t count, int type, int peer, nccl_handle comm, void *stream),
                (in, count, type, peer, comm, stream), 0, peer)
 NCCL_OPERATION(ncclRecv, COLLECTIVE_RECEIVE,
                (void *out, size_t count, int type, int peer, nccl_handle comm, void *stream),
                (out, count, type, peer, comm, stream), 0, peer)
+
+NCCL_WRAPPER(ncclPutSignal,
+             (const void *in, size_t count, int type, int peer, void *window, size_t offset, int signal,
+              int context, unsigned flags, nccl_handle comm, void *stream),
+             (in, count, type, peer, window, offset, signal, context, flags, comm, stream),
+             begin_one_sided(&scope, comm, stream), (void)0)
+NCCL_WRAPPER(ncclSignal, (int peer, int signal, int context, unsigned flags, nccl_handle comm, void *stream),
+             (peer, signal, context, flags, comm, stream), begin_one_sided(&scope, comm, stream), (void)0)
+NCCL_WRAPPER(ncclWaitSignal, (int count, void *signals, nccl_handle comm, void *stream),
+             (count, signals, comm, stream), begin_one_sided(&scope, comm, stream), (void)0)
 
 NCCL_WRAPPER(ncclCommInitRank,
              (nccl_handle *made, int size, struct nccl_unique_id id, int rank),
@@ -258,6 +299,10 @@ NCCL_WRAPPER(ncclCommShrink,
              (nccl_handle comm, int *excluded, int count, nccl_handle *made, void *config, int flags),
              (comm, excluded, count, made, config, flags),
              begin_shrink(&scope, comm, excluded, count), end_child(&scope, result, made))
+NCCL_WRAPPER(ncclCommGrow,
+             (nccl_handle comm, int size, const struct nccl_unique_id *id, int rank, nccl_handle *made, void *config),
+             (comm, size, id, rank, made, config), begin_grow(&scope, comm, size, id, rank),
+             comm ? end_child(&scope, result, made) : end_init(&scope, result, made))
 NCCL_WRAPPER(ncclCommFinalize, (nccl_handle comm), (comm), begin_ending(&scope, comm, false), (void)0)
 NCCL_WRAPPER(ncclCommRevoke, (nccl_handle comm, int flags), (comm, flags), begin_ending(&scope, comm, false), (void)0)
 NCCL_WRAPPER(ncclCommDestroy, (nccl_handle comm), (comm), begin_ending(&scope, comm, true), (void)0)
@@ -270,6 +315,8 @@ static unsigned count_group(int change)
     int saved_errno = errno;
     struct thread *thread = thread_outside_nccl();
     unsigned open = thread ? thread->calls.nccl_groups : 0;
+    if (thread && !open)
+        thread->grouped_counters.count = 0;
     if (thread && (open || change > 0))
         thread->calls.nccl_groups += change;
     errno = saved_errno;
@@ -279,29 +326,54 @@ static unsigned count_group(int change)
 EXPORTED int wrap_ncclGroupStart(void)
 {
     static struct binding binding = {"ncclGroupStart"};
-    int (*real)(void) = binding_resolve(&binding, CALLER);
+    int (*real)(void) = binding_resolve_any(&binding, CALLER);
     count_group(+1);
     return real ? real() : NCCL_INTERNAL_ERROR;
 }
 EXPORT_VERSION(wrap_ncclGroupStart, "ncclGroupStart", "CUTRAIL");
 
 /* Only the outermost end does any work, so only that one is recorded. */
-EXPORTED int wrap_ncclGroupEnd(void)
+static struct scope begin_group_end(const char *name, const void *real)
 {
-    static struct binding binding = {"ncclGroupEnd"};
-    int (*real)(void) = binding_resolve(&binding, CALLER);
-    if (!real)
-        return NCCL_INTERNAL_ERROR;
     int saved_errno = errno;
-    struct scope scope = count_group(-1) == 1 ? scope_open(binding.name, real) : (struct scope){0};
+    struct scope scope = count_group(-1) == 1 ? scope_open(name, real) : (struct scope){0};
     if (scope.thread)
         call_show(scope.thread, scope.call);
     errno = saved_errno;
-    int result = real();
-    saved_errno = errno;
-    if (scope.thread && recorder_is_recording())
-        scope_close(&scope, result);
+    return scope;
+}
+
+static int end_group_end(const struct scope *scope, int result)
+{
+    int saved_errno = errno;
+    if (scope->thread && recorder_is_recording())
+        scope_close(scope, result);
     errno = saved_errno;
     return result;
 }
+
+EXPORTED int wrap_ncclGroupEnd(void)
+{
+    static struct binding binding = {"ncclGroupEnd"};
+    int (*real)(void) = binding_resolve_any(&binding, CALLER);
+    if (!real)
+        return NCCL_INTERNAL_ERROR;
+    struct scope scope = begin_group_end(binding.name, real);
+    return end_group_end(&scope, real());
+}
 EXPORT_VERSION(wrap_ncclGroupEnd, "ncclGroupEnd", "CUTRAIL");
+
+/* It estimates the group's time and launches nothing, so other ranks need not take part. */
+EXPORTED int wrap_ncclGroupSimulateEnd(void *estimate)
+{
+    static struct binding binding = {"ncclGroupSimulateEnd"};
+    int (*real)(void *) = binding_resolve_any(&binding, CALLER);
+    if (!real)
+        return NCCL_INTERNAL_ERROR;
+    struct scope scope = begin_group_end(binding.name, real);
+    if (scope.thread)
+        VEC_EACH(counter, &scope.thread->grouped_counters)
+            atomic_fetch_sub_explicit(*counter, 1, memory_order_relaxed);
+    return end_group_end(&scope, real(estimate));
+}
+EXPORT_VERSION(wrap_ncclGroupSimulateEnd, "ncclGroupSimulateEnd", "CUTRAIL");

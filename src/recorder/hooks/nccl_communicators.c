@@ -77,6 +77,12 @@ uint64_t nccl_id_of_shrink(struct nccl_communicator *parent, const int *excluded
     return id_of_child(parent, ~count_one(&parent->shrinks), in_any_order);
 }
 
+/* Every old rank takes part, as in a split, and no colour is this low. */
+uint64_t nccl_id_of_growth(struct nccl_communicator *parent, int size)
+{
+    return id_of_child(parent, count_one(&parent->splits), -(uint64_t)size - 1);
+}
+
 void nccl_communicator_announce(struct thread *thread, struct communicator_record facts)
 {
     static _Atomic uint64_t announced;

@@ -25,6 +25,7 @@ uint64_t nccl_id_of_unique_id(const struct nccl_unique_id *unique_id, int rank);
 uint64_t nccl_id_of_local(void);
 uint64_t nccl_id_of_split(struct nccl_communicator *parent, int color);
 uint64_t nccl_id_of_shrink(struct nccl_communicator *parent, const int *excluded, int count);
+uint64_t nccl_id_of_growth(struct nccl_communicator *parent, int size);
 
 /* Writes the facts to the head file. */
 void nccl_communicator_announce(struct thread *thread, struct communicator_record facts);

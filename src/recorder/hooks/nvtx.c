@@ -16,6 +16,7 @@
 #include "recorder/environment.h"
 #include "recorder/lifecycle.h"
 #include "recorder/notes.h"
+#include "recorder/thread.h"
 
 #define INJECTION_VARIABLE "NVTX_INJECTION64_PATH"
 #define UNNAMED "(unnamed)"
@@ -186,7 +187,11 @@ static struct pushed_range *innermost_in(struct pushed_ranges *pushed, nvtxDomai
 static int push_message(nvtxDomainHandle_t domain, const char *message)
 {
     struct pushed_ranges *pushed = own_pushed_ranges();
-    range_handle handle = pushed && pushed->count < RANGES_MAX_OPEN ? start(message) : 0;
+    /* NCCL puts a range inside each of its calls, which says nothing that the call does not. */
+    const struct thread *thread = thread_slot.thread;
+    bool is_wanted = !(domain && thread && thread->calls.in_nccl);
+    range_handle handle =
+        is_wanted && pushed && pushed->count < RANGES_MAX_OPEN ? start(message) : 0;
     struct pushed_range *outer = handle ? NULL : innermost_in(pushed, domain);
     if (handle)
         pushed->items[pushed->count++] = (struct pushed_range){domain, handle};

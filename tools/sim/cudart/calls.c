@@ -75,14 +75,15 @@ void entry_end(struct sim_call *call, int result)
     simgpu_call_exit(call);
 }
 
-cudaError_t sim_cudaGetLastError(void)
-{
-    return last_error;
-}
-
+/* A fault shows here too, though no call has met it yet. */
 cudaError_t sim_cudaPeekAtLastError(void)
 {
-    return last_error;
+    return last_error ? last_error : (cudaError_t)simgpu_context_fault();
+}
+
+cudaError_t sim_cudaGetLastError(void)
+{
+    return sim_cudaPeekAtLastError();
 }
 
 const char *cudaGetErrorName(cudaError_t error)

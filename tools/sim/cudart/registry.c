@@ -45,9 +45,21 @@ void __cudaRegisterFatBinaryEnd(void **handle)
 {
 }
 
+/* CUDA 12 has no callback for it. */
+#define INIT_MODULE_CALLBACK 501
+
 char __cudaInitModule(void **handle)
 {
-    return simgpu_ensure_context() == CUDA_SUCCESS;
+    /* CUPTI's clients are shown a result of one byte, with anything behind it. */
+    char result[sizeof(int)] = {0, 1, 2, 3};
+    struct sim_call call = {.result = result, .silent = SIM_CUDA_MAJOR == 12};
+    static const struct sim_api api = {SIM_RUNTIME, INIT_MODULE_CALLBACK, "__cudaInitModule"};
+    call.api = &api;
+    simgpu_init();
+    simgpu_call_enter(&call);
+    result[0] = (char)(simgpu_ensure_context() == CUDA_SUCCESS);
+    simgpu_call_exit(&call);
+    return result[0];
 }
 
 static void add_symbol(struct symbol description)

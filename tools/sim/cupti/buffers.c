@@ -7,13 +7,17 @@
 #include "profiler.h"
 
 struct buffer {
-    uint8_t *bytes;
+    client *owner;
+    uint8_t *bytes; /* the client's */
+    uint8_t *draft; /* where the records are written: the same, unless they are to be hidden */
     size_t capacity;
     size_t used;
+    size_t records, max_records;
     size_t unfinished;
     pthread_t writer;
     bool full;
     bool taken; /* for delivery; after a forced flush, this outlives the bytes */
+    bool user_defined;
     bool has_external_records;
 };
 
@@ -23,6 +27,16 @@ struct parcel {
     size_t capacity;
     size_t used;
     bool keeps_order;
+    CUpti_BuffersCallbackCompleteFunc complete;
+    scoped_complete *scoped_complete;
+};
+
+/* What the _v2 callbacks are told: CUpti_BufferCallbackCompleteInfo, without layouts. */
+struct callback_info {
+    size_t size;
+    uint64_t thread;
+    void *layouts;
+    size_t layout_count;
 };
 
 enum selection {
@@ -36,14 +50,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t buffer_ready = PTHREAD_COND_INITIALIZER;
 static bool has_ready_buffer;
 static struct sim_list buffers;
-static CUpti_BuffersCallbackRequestFunc request;
-static CUpti_BuffersCallbackCompleteFunc complete;
-static bool per_thread_buffers = SIM_CUDA_MAJOR >= 13;
-static size_t attributes[CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER + 1];
 
 /* Held across a delivery, so that a flush returns only when earlier ones are done too. */
 static pthread_mutex_t delivery_lock = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic size_t dropped_records;
 static _Thread_local bool inside_buffer_callback;
 
 static void notice_if_ready(const struct buffer *buffer)
@@ -54,20 +63,34 @@ static void notice_if_ready(const struct buffer *buffer)
     }
 }
 
-static struct buffer *request_buffer(size_t bytes_needed)
+static void ask_client(const client *who, struct buffer *wanted)
 {
-    struct buffer wanted = {.writer = pthread_self()};
-    size_t max_records = 0;
     inside_buffer_callback = true;
-    if (request)
-        request(&wanted.bytes, &wanted.capacity, &max_records);
+    if (who->scoped_request)
+        who->scoped_request(&wanted->bytes, &wanted->capacity, &wanted->max_records,
+                            &(size_t){sizeof(size_t)});
+    else if (who->request)
+        who->request(&wanted->bytes, &wanted->capacity, &wanted->max_records);
     inside_buffer_callback = false;
-    if (request && !wanted.bytes && SIM_CUDA_MAJOR == 12)
+    if (who->request && !wanted->bytes && SIM_CUDA_MAJOR == 12)
         sim_fail("a buffer request was refused, which can crash CUPTI before 12.9");
+    if ((uintptr_t)wanted->bytes % ACTIVITY_RECORD_ALIGNMENT)
+        sim_fail("an activity buffer is not aligned to %d bytes", ACTIVITY_RECORD_ALIGNMENT);
+}
+
+static struct buffer *request_buffer(client *who, size_t bytes_needed)
+{
+    struct buffer wanted = {who, .writer = pthread_self(),
+                            .user_defined = who->user_defined_records};
+    ask_client(who, &wanted);
     if (!wanted.bytes)
         return NULL;
-    if ((uintptr_t)wanted.bytes % ACTIVITY_RECORD_ALIGNMENT)
-        sim_fail("an activity buffer is not aligned to %d bytes", ACTIVITY_RECORD_ALIGNMENT);
+    if (!attribute_value(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER))
+        memset(wanted.bytes, 0, wanted.capacity);
+    if (!sim_switch_number(SIMGPU_HONOURS_MAX_RECORDS))
+        wanted.max_records = 0;
+    wanted.draft =
+        sim_switch_is(SIMGPU_HELD_BUFFERS, "timed") ? wanted.bytes : sim_alloc(wanted.capacity);
 
     struct buffer *buffer = sim_alloc(sizeof *buffer);
     *buffer = wanted;
@@ -77,55 +100,62 @@ static struct buffer *request_buffer(size_t bytes_needed)
     return buffer->full ? NULL : buffer;
 }
 
-static struct buffer *buffer_with_room(size_t bytes)
+static struct buffer *buffer_with_room(client *who, size_t bytes)
 {
+    bool per_thread = attribute_value(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER);
     for (size_t i = buffers.count; i--;) {
         struct buffer *buffer = buffers.items[i];
-        if (buffer->full || (per_thread_buffers && !pthread_equal(buffer->writer, pthread_self())))
+        if (buffer->full || buffer->owner != who ||
+            (per_thread && !pthread_equal(buffer->writer, pthread_self())))
             continue;
         if (buffer->capacity - buffer->used >= bytes)
             return buffer;
         buffer->full = true;
         notice_if_ready(buffer);
     }
-    return request_buffer(bytes);
+    return request_buffer(who, bytes);
 }
 
-static struct sim_ticket append(const union record *record, bool finished)
+static struct sim_place append(client *who, const union record *record, bool finished)
 {
-    size_t bytes = record_size(record->kind);
-    struct sim_ticket ticket = {0};
+    size_t bytes = who->user_defined_records ? USER_DEFINED_RECORD_SIZE : record_size(record->kind);
+    struct sim_place place = {0};
     pthread_mutex_lock(&lock);
-    struct buffer *buffer = buffer_with_room(bytes);
+    struct buffer *buffer = buffer_with_room(who, bytes);
     if (buffer) {
-        ticket = (struct sim_ticket){buffer, memcpy(buffer->bytes + buffer->used, record, bytes)};
+        place = (struct sim_place){buffer, memcpy(buffer->draft + buffer->used, record, bytes)};
+        if (buffer->draft != buffer->bytes && sim_switch_is(SIMGPU_HELD_BUFFERS, "untimed"))
+            memcpy(buffer->bytes + buffer->used, record, bytes);
         buffer->used += bytes;
         buffer->unfinished += !finished;
         buffer->has_external_records |= record->kind == CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION;
+        buffer->full = ++buffer->records == buffer->max_records;
+        notice_if_ready(buffer);
     } else {
-        dropped_records++;
+        who->dropped_records++;
     }
     pthread_mutex_unlock(&lock);
-    return ticket;
+    return place;
 }
 
-void buffers_add(const union record *record)
+void buffers_add(client *who, const union record *record)
 {
-    append(record, true);
+    append(who, record, true);
 }
 
-struct sim_ticket buffers_add_pending(const union record *record)
+struct sim_place buffers_add_pending(client *who, const union record *record)
 {
-    return append(record, false);
+    return append(who, record, false);
 }
 
-void buffers_complete(struct sim_ticket ticket, uint64_t start, uint64_t end)
+void buffers_complete(struct sim_place place, uint64_t start, uint64_t end)
 {
-    struct buffer *buffer = ticket.buffer;
+    struct buffer *buffer = place.buffer;
     pthread_mutex_lock(&lock);
     buffer->unfinished--;
     if (!buffer->taken) {
-        record_set_times(ticket.record, start, end);
+        if (!buffer->user_defined)
+            record_set_times(place.record, start, end);
         notice_if_ready(buffer);
     } else if (!buffer->unfinished) {
         free(buffer);
@@ -133,9 +163,42 @@ void buffers_complete(struct sim_ticket ticket, uint64_t start, uint64_t end)
     pthread_mutex_unlock(&lock);
 }
 
-void buffers_count_dropped(void)
+void buffers_lose_times(void)
 {
-    dropped_records++;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < buffers.count; i++) {
+        const struct buffer *buffer = buffers.items[i];
+        for (CUpti_Activity *record = NULL;
+             !buffer->user_defined && !record_next(buffer->draft, buffer->used, false, &record);)
+            record_set_times(record, 0, 0);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void let_go(struct buffer *buffer)
+{
+    if (buffer->draft != buffer->bytes) {
+        memcpy(buffer->bytes, buffer->draft, buffer->used);
+        free(buffer->draft);
+    }
+    buffer->taken = true;
+    if (!buffer->unfinished)
+        free(buffer);
+}
+
+void buffers_abandon(client *who)
+{
+    pthread_mutex_lock(&lock);
+    for (size_t i = buffers.count; i--;) {
+        struct buffer *buffer = buffers.items[i];
+        if (buffer->owner == who) {
+            sim_list_remove(&buffers, buffer);
+            let_go(buffer);
+        }
+    }
+    who->scoped_request = NULL;
+    who->scoped_complete = NULL;
+    pthread_mutex_unlock(&lock);
 }
 
 static bool is_selected(const struct buffer *buffer, enum selection selection)
@@ -156,11 +219,13 @@ static struct parcel *take_buffers(enum selection selection, size_t *count)
             buffers.items[kept++] = buffer;
             continue;
         }
-        parcels[(*count)++] = (struct parcel){buffer->bytes, buffer->capacity, buffer->used,
-                                              buffer->has_external_records};
-        buffer->taken = true;
-        if (!buffer->unfinished)
-            free(buffer);
+        parcels[(*count)++] = (struct parcel){buffer->bytes,
+                                              buffer->capacity,
+                                              buffer->used,
+                                              buffer->has_external_records || buffer->user_defined,
+                                              buffer->owner->complete,
+                                              buffer->owner->scoped_complete};
+        let_go(buffer);
     }
     buffers.count = kept;
     return parcels;
@@ -199,7 +264,6 @@ static void deliver(enum selection selection)
     pthread_mutex_lock(&lock);
     size_t count;
     struct parcel *parcels = take_buffers(selection, &count);
-    CUpti_BuffersCallbackCompleteFunc receiver = complete;
     pthread_mutex_unlock(&lock);
 
     bool shuffle = may_shuffle(parcels, count);
@@ -208,7 +272,11 @@ static void deliver(enum selection selection)
         const struct parcel *parcel = &parcels[shuffle ? count - 1 - i : i];
         if (shuffle)
             shuffle_records(parcel);
-        receiver(NULL, 0, parcel->bytes, parcel->capacity, parcel->used);
+        if (parcel->scoped_complete)
+            parcel->scoped_complete(parcel->bytes, parcel->capacity, parcel->used,
+                                    &(struct callback_info){sizeof(struct callback_info)});
+        else
+            parcel->complete(NULL, 0, parcel->bytes, parcel->capacity, parcel->used);
     }
     inside_buffer_callback = false;
     free(parcels);
@@ -219,7 +287,12 @@ void buffers_deliver(bool forced)
 {
     if (inside_buffer_callback || inside_resource_callback())
         sim_fail("CUPTI was flushed from a buffer or resource callback, which it forbids");
+    if (sim_switch_is(SIMGPU_FLUSH_WAITS, "always") ||
+        (forced && sim_switch_is(SIMGPU_FLUSH_WAITS, "forced")))
+        simgpu_synchronize();
     simgpu_advance();
+    if (forced)
+        device_buffers_try_cure("forced-flush");
     deliver(forced ? EVERYTHING : FINISHED);
 }
 
@@ -237,17 +310,34 @@ static void *deliver_full_buffers(void *unused)
     return NULL;
 }
 
+static void start_delivering(void)
+{
+    static bool started;
+    if (!started)
+        sim_start_thread("simgpu-cupti", deliver_full_buffers);
+    started = true;
+}
+
+void buffers_register_scoped(client *who, scoped_request *request, scoped_complete *complete)
+{
+    pthread_mutex_lock(&lock);
+    start_delivering();
+    who->scoped_request = request;
+    who->scoped_complete = complete;
+    pthread_mutex_unlock(&lock);
+}
+
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc funcBufferRequested,
                                            CUpti_BuffersCallbackCompleteFunc funcBufferCompleted)
 {
     if (!funcBufferRequested || !funcBufferCompleted)
         return CUPTI_ERROR_INVALID_PARAMETER;
+    TRY(scope_use_classic());
     pthread_mutex_lock(&lock);
-    if (!request)
-        sim_start_thread("simgpu-cupti", deliver_full_buffers);
-    if (!request || sim_switch_number(SIMGPU_LAST_REGISTRATION_WINS)) {
-        request = funcBufferRequested;
-        complete = funcBufferCompleted;
+    start_delivering();
+    if (!clients->request || sim_switch_number(SIMGPU_LAST_REGISTRATION_WINS)) {
+        clients->request = funcBufferRequested;
+        clients->complete = funcBufferCompleted;
     }
     pthread_mutex_unlock(&lock);
     return CUPTI_SUCCESS;
@@ -267,43 +357,18 @@ CUptiResult cuptiActivityFlushPeriod(uint32_t time)
     return profiler_start();
 }
 
+CUptiResult buffers_count_dropped(client *who, size_t *dropped)
+{
+    if (!dropped)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    *dropped = atomic_exchange(&who->dropped_records, 0);
+    return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t streamId, size_t *dropped)
 {
     (void)context;
     (void)streamId;
-    if (!dropped)
-        return CUPTI_ERROR_INVALID_PARAMETER;
-    *dropped = atomic_exchange(&dropped_records, 0);
-    return CUPTI_SUCCESS;
-}
-
-static bool is_valid_attribute(CUpti_ActivityAttribute attribute, const size_t *size,
-                               const void *value)
-{
-    return (size_t)attribute < sizeof attributes / sizeof *attributes && size && value &&
-           *size <= sizeof *attributes;
-}
-
-/* Only the choice of per-thread buffers has an effect; there are no buffers on the device. */
-CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attr, size_t *valueSize, void *value)
-{
-    if (!is_valid_attribute(attr, valueSize, value))
-        return CUPTI_ERROR_INVALID_PARAMETER;
-    pthread_mutex_lock(&lock);
-    memcpy(&attributes[attr], value, *valueSize);
-    if (attr == CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER)
-        per_thread_buffers = *(uint8_t *)value;
-    pthread_mutex_unlock(&lock);
-    return CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiActivityGetAttribute(CUpti_ActivityAttribute attr, size_t *valueSize, void *value)
-{
-    if (!is_valid_attribute(attr, valueSize, value))
-        return CUPTI_ERROR_INVALID_PARAMETER;
-    pthread_mutex_lock(&lock);
-    attributes[CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER] = per_thread_buffers;
-    memcpy(value, &attributes[attr], *valueSize);
-    pthread_mutex_unlock(&lock);
-    return CUPTI_SUCCESS;
+    TRY(scope_use_classic());
+    return buffers_count_dropped(clients, dropped);
 }

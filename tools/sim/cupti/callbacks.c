@@ -1,4 +1,5 @@
-/* The one subscriber and its callbacks. No lock is taken: all that they read is atomic. */
+/* Subscribers and their callbacks. Those take no lock: all that they read is atomic. */
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,13 +10,6 @@
 #include "sim_switches.h"
 
 extern const struct sim_name driver_callbacks[], runtime_callbacks[];
-
-/* The function is stored last and cleared first, so whoever sees it sees its data. */
-static struct CUpti_Subscriber_st {
-    atomic_bool taken;
-    void *_Atomic data;
-    _Atomic CUpti_CallbackFunc function;
-} only;
 
 static _Thread_local int resource_depth;
 
@@ -46,12 +40,13 @@ bool is_api_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id)
            id < id_count(domain);
 }
 
-static bool deliver(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
+static bool deliver(const client *who, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                    const void *data)
 {
-    CUpti_CallbackFunc function = only.function;
-    if (!function || !has_interest(domain, id, WANTS_CALLBACK))
+    CUpti_CallbackFunc function = who->function;
+    if (!function || !has_interest(who, domain, id, WANTS_CALLBACK))
         return false;
-    function(only.data, domain, id, data);
+    function(who->data, domain, id, data);
     return true;
 }
 
@@ -64,10 +59,10 @@ static const char *public_name(const char *name, CUpti_CallbackId id)
     return sim_intern(renamed);
 }
 
-static bool deliver_api(struct sim_call *call, CUpti_ApiCallbackSite site)
+static bool deliver_api(const client *who, struct sim_call *call, CUpti_ApiCallbackSite site)
 {
     CUpti_CallbackDomain domain = (CUpti_CallbackDomain)call->api->domain;
-    if (!has_interest(domain, call->api->callback_id, WANTS_CALLBACK))
+    if (!has_interest(who, domain, call->api->callback_id, WANTS_CALLBACK))
         return false;
     struct sim_identity identity;
     CUcontext context = simgpu_current_context(&identity);
@@ -79,27 +74,31 @@ static bool deliver_api(struct sim_call *call, CUpti_ApiCallbackSite site)
         .symbolName = call->symbol,
         .context = context,
         .contextUid = identity.context_id,
-        .correlationData = &call->correlation_data,
+        .correlationData = &call->correlation_data[who - clients],
         .correlationId = call->correlation,
     };
-    return deliver(domain, call->api->callback_id, &data);
+    return deliver(who, domain, call->api->callback_id, &data);
 }
 
 void callbacks_enter(struct sim_call *call)
 {
-    call->announced = !call->internal && deliver_api(call, CUPTI_API_ENTER);
+    EACH_CLIENT(who)
+        if (!call->internal && deliver_api(who, call, CUPTI_API_ENTER))
+            call->announced |= interest_bit(who, WANTS_CALLBACK);
 }
 
 void callbacks_exit(struct sim_call *call)
 {
-    if (call->announced)
-        deliver_api(call, CUPTI_API_EXIT);
+    EACH_CLIENT(who)
+        if (call->announced & interest_bit(who, WANTS_CALLBACK))
+            deliver_api(who, call, CUPTI_API_EXIT);
 }
 
 void callbacks_resource(uint32_t id, const void *data)
 {
     resource_depth++;
-    deliver(CUPTI_CB_DOMAIN_RESOURCE, id, data);
+    EACH_CLIENT(who)
+        deliver(who, CUPTI_CB_DOMAIN_RESOURCE, id, data);
     resource_depth--;
 }
 
@@ -111,61 +110,109 @@ bool inside_resource_callback(void)
 void callbacks_fatal_error(void)
 {
     CUpti_StateData data = {.notification = {CUPTI_ERROR_UNKNOWN, "simulated fatal error"}};
-    deliver(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
+    EACH_CLIENT(who)
+        deliver(who, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
 }
 
-static void enable_domain(bool enable, CUpti_CallbackDomain domain)
+static void enable_domain(const client *who, bool enable, CUpti_CallbackDomain domain)
 {
     for (CUpti_CallbackId id = 0; id < id_count(domain); id++)
-        set_interest(domain, id, WANTS_CALLBACK, enable);
+        set_interest(who, domain, id, WANTS_CALLBACK, enable);
 }
 
-static void enable_all_domains(bool enable)
+static void enable_all_domains(const client *who, bool enable)
 {
     for (CUpti_CallbackDomain domain = 0; domain < CUPTI_CB_DOMAIN_SIZE; domain++)
-        enable_domain(enable, domain);
+        enable_domain(who, enable, domain);
+}
+
+static void unsubscribe(client *who)
+{
+    who->function = NULL;
+    enable_all_domains(who, false);
+    who->taken = false;
 }
 
 void callbacks_reset(void)
 {
-    only.function = NULL;
-    enable_all_domains(false);
-    only.taken = false;
+    EACH_CLIENT(who)
+        unsubscribe(who);
+}
+
+static client *find_room(bool allows_others)
+{
+    client *room = NULL;
+    EACH_CLIENT(who) {
+        if (who->taken && !(allows_others && who->allows_others))
+            return NULL;
+        room = room || who->taken ? room : who;
+    }
+    return room;
+}
+
+static CUptiResult subscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
+                             void *userdata, bool allows_others)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    TRY(profiler_start());
+    if (!subscriber)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    pthread_mutex_lock(&lock);
+    client *who = find_room(allows_others);
+    if (who) {
+        who->allows_others = allows_others;
+        who->taken = true;
+        who->data = userdata;
+        who->function = callback;
+        *subscriber = who;
+    }
+    pthread_mutex_unlock(&lock);
+    return who ? CUPTI_SUCCESS : CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
                            void *userdata)
 {
-    TRY(profiler_start());
-    if (!subscriber)
-        return CUPTI_ERROR_INVALID_PARAMETER;
-    if (atomic_exchange(&only.taken, true))
-        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
-    only.data = userdata;
-    only.function = callback;
-    *subscriber = &only;
-    return CUPTI_SUCCESS;
+    return subscribe(subscriber, callback, userdata, false);
 }
 
 #if SIM_CUDA_MAJOR >= 13
 CUptiResult cuptiSubscribe_v2(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
                               void *userdata, CUpti_SubscriberParams *pParams)
 {
-    (void)pParams;
-    return cuptiSubscribe(subscriber, callback, userdata);
+    enum {
+        FIRST_VERSION_WITH_SEVERAL = 130200,
+        FIRST_DRIVER_WITH_SEVERAL = 13030
+    };
+    /* allowMultipleSubscribers is the byte behind the members that these headers know. */
+    bool allows_others = profiler_version() >= FIRST_VERSION_WITH_SEVERAL && pParams &&
+                         pParams->structSize > sizeof *pParams && *(uint8_t *)(pParams + 1);
+    if (allows_others && sim_switch_number(SIMGPU_DRIVER_VERSION) < FIRST_DRIVER_WITH_SEVERAL) {
+        if (sim_switch_number(SIMGPU_OLD_DRIVER_REFUSES_SHARING))
+            return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+        allows_others = false;
+    }
+    return subscribe(subscriber, callback, userdata, allows_others);
 }
 #endif
 
-static CUptiResult check_subscriber(CUpti_SubscriberHandle subscriber)
+CUptiResult check_subscriber(const client *who)
 {
     TRY(profiler_start());
-    return subscriber == &only && only.taken ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+    EACH_CLIENT(each)
+        if (each == who && who->taken)
+            return CUPTI_SUCCESS;
+    return CUPTI_ERROR_INVALID_PARAMETER;
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
 {
     TRY(check_subscriber(subscriber));
-    callbacks_reset();
+    scope_leave(subscriber);
+    unsubscribe(subscriber);
+    EACH_CLIENT(who)
+        if (who->taken)
+            return CUPTI_SUCCESS;
     simgpu_restart_correlation();
     return CUPTI_SUCCESS;
 }
@@ -176,7 +223,7 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscrib
     TRY(check_subscriber(subscriber));
     if (cbid >= id_count(domain))
         return CUPTI_ERROR_INVALID_PARAMETER;
-    set_interest(domain, cbid, WANTS_CALLBACK, enable);
+    set_interest(subscriber, domain, cbid, WANTS_CALLBACK, enable);
     return CUPTI_SUCCESS;
 }
 
@@ -186,7 +233,7 @@ CUptiResult cuptiGetCallbackState(uint32_t *enable, CUpti_SubscriberHandle subsc
     TRY(check_subscriber(subscriber));
     if (!enable || cbid >= id_count(domain))
         return CUPTI_ERROR_INVALID_PARAMETER;
-    *enable = has_interest(domain, cbid, WANTS_CALLBACK);
+    *enable = has_interest(subscriber, domain, cbid, WANTS_CALLBACK);
     return CUPTI_SUCCESS;
 }
 
@@ -196,14 +243,14 @@ CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle subscriber
     TRY(check_subscriber(subscriber));
     if (!id_count(domain))
         return CUPTI_ERROR_INVALID_PARAMETER;
-    enable_domain(enable, domain);
+    enable_domain(subscriber, enable, domain);
     return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiEnableAllDomains(uint32_t enable, CUpti_SubscriberHandle subscriber)
 {
     TRY(check_subscriber(subscriber));
-    enable_all_domains(enable);
+    enable_all_domains(subscriber, enable);
     return CUPTI_SUCCESS;
 }
 

@@ -5,70 +5,64 @@
 
 #define SAMPLE_ATTEMPTS 4
 
-struct sample {
-    uint64_t simulated;
-    uint64_t client;
-};
-
-static _Atomic CUpti_TimestampCallbackFunc client_clock;
-
-/* The line through these two samples maps simulated time to the client's. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct sample first, latest;
 
 /* Keeps the attempt that was disturbed least. */
-static struct sample take_sample(CUpti_TimestampCallbackFunc clock)
+static struct clock_sample take_sample(CUpti_TimestampCallbackFunc clock)
 {
-    struct sample best = {0};
+    struct clock_sample best = {0};
     uint64_t narrowest = UINT64_MAX;
     for (int i = 0; i < SAMPLE_ATTEMPTS; i++) {
-        uint64_t before = sim_now(), client = clock(), width = sim_now() - before;
+        uint64_t before = sim_now(), reading = clock(), width = sim_now() - before;
         if (width < narrowest) {
             narrowest = width;
-            best = (struct sample){before + width / 2, client};
+            best = (struct clock_sample){before + width / 2, reading};
         }
     }
     return best;
 }
 
-uint64_t clock_host_time(void)
+uint64_t clock_host_time(const client *who)
 {
-    CUpti_TimestampCallbackFunc clock = client_clock;
+    CUpti_TimestampCallbackFunc clock = who->clock;
     return clock ? clock() : sim_realtime();
 }
 
-uint64_t clock_gpu_time(uint64_t simulated_time)
+uint64_t clock_gpu_time(client *who, uint64_t simulated_time)
 {
-    CUpti_TimestampCallbackFunc clock = client_clock;
+    CUpti_TimestampCallbackFunc clock = who->clock;
     if (!clock)
         return simgpu_to_realtime(simulated_time);
 
     /* A new sample is taken only when the span has doubled, so that neighbours share a line. */
     pthread_mutex_lock(&lock);
-    int64_t span = latest.simulated - first.simulated, elapsed = simulated_time - first.simulated;
+    struct clock_sample first = who->first_sample, *latest = &who->latest_sample;
+    int64_t span = latest->simulated - first.simulated, elapsed = simulated_time - first.simulated;
     if (!span || elapsed > 2 * span)
-        latest = take_sample(clock);
+        *latest = take_sample(clock);
     double rate =
-        (double)(latest.client - first.client) / (double)(latest.simulated - first.simulated);
+        (double)(latest->client - first.client) / (double)(latest->simulated - first.simulated);
     elapsed += sim_switch_number(SIMGPU_CLOCK_SKEW_NS);
     uint64_t time = first.client + (int64_t)(rate * (double)elapsed);
     pthread_mutex_unlock(&lock);
     return time;
 }
 
-void clock_reset(void)
+void clock_replace(client *who, CUpti_TimestampCallbackFunc clock)
 {
-    client_clock = NULL;
+    pthread_mutex_lock(&lock);
+    if (clock)
+        who->first_sample = who->latest_sample = take_sample(clock);
+    who->clock = clock;
+    pthread_mutex_unlock(&lock);
 }
 
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc funcTimestamp)
 {
     if (!funcTimestamp)
         return CUPTI_ERROR_INVALID_PARAMETER;
-    pthread_mutex_lock(&lock);
-    first = latest = take_sample(funcTimestamp);
-    client_clock = funcTimestamp;
-    pthread_mutex_unlock(&lock);
+    TRY(scope_use_classic());
+    clock_replace(clients, funcTimestamp);
     return CUPTI_SUCCESS;
 }
 
@@ -76,6 +70,7 @@ CUptiResult cuptiGetTimestamp(uint64_t *timestamp)
 {
     if (!timestamp)
         return CUPTI_ERROR_INVALID_PARAMETER;
-    *timestamp = clock_host_time();
+    TRY(scope_use_classic());
+    *timestamp = clock_host_time(clients);
     return CUPTI_SUCCESS;
 }

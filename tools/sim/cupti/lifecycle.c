@@ -8,14 +8,16 @@ extern const struct sim_name cupti_results[];
 
 static atomic_bool failed;
 
+client clients[SIM_CLIENT_LIMIT];
 atomic_uchar interests[CUPTI_CB_DOMAIN_SIZE][CALLBACK_ID_LIMIT];
 
-void set_interest(CUpti_CallbackDomain domain, CUpti_CallbackId id, enum interest interest, bool on)
+void set_interest(const client *who, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                  enum interest interest, bool on)
 {
     if (on)
-        interests[domain][id] |= interest;
+        interests[domain][id] |= interest_bit(who, interest);
     else
-        interests[domain][id] &= ~interest;
+        interests[domain][id] &= ~interest_bit(who, interest);
 }
 
 static void enter_call(struct sim_call *call)
@@ -32,9 +34,9 @@ static void exit_call(struct sim_call *call)
 
 CUptiResult profiler_start(void)
 {
-    static const struct sim_tracer tracer = {interests,          enter_call,
-                                             exit_call,          callbacks_resource,
-                                             activity_submitted, activity_completed};
+    static const struct sim_tracer tracer = {
+        interests,          enter_call,         exit_call,       callbacks_resource,
+        activity_submitted, activity_completed, activity_faulted};
     if (simgpu_is_forked())
         sim_fail("CUPTI was called in a forked child, where the real one can hang");
     if (failed || sim_switch_is(SIMGPU_CUPTI, "error"))
@@ -51,7 +53,8 @@ void profiler_count_record(void)
     if (++records != sim_switch_number(SIMGPU_CUPTI_FATAL_AFTER))
         return;
     failed = true;
-    activity_reset();
+    EACH_CLIENT(who)
+        activity_reset(who);
     callbacks_fatal_error();
     callbacks_reset();
 }
@@ -59,19 +62,26 @@ void profiler_count_record(void)
 CUptiResult cuptiFinalize(void)
 {
     TRY(profiler_start());
-    activity_reset();
+    EACH_CLIENT(who)
+        activity_reset(who);
     simgpu_synchronize();
     buffers_deliver(true);
     callbacks_reset();
-    clock_reset();
+    clock_replace(clients, NULL);
+    scope_reset();
     return CUPTI_SUCCESS;
+}
+
+uint32_t profiler_version(void)
+{
+    return sim_switch_number(SIMGPU_CUPTI_VERSION) ?: CUPTI_API_VERSION;
 }
 
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
     if (!version)
         return CUPTI_ERROR_INVALID_PARAMETER;
-    *version = sim_switch_number(SIMGPU_CUPTI_VERSION) ?: CUPTI_API_VERSION;
+    *version = profiler_version();
     return CUPTI_SUCCESS;
 }
 

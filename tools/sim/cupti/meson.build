@@ -5,11 +5,14 @@ cupti = {
   'exports': ['cupti*'],
   'sources': files(
     'activity.c',
+    'attributes.c',
     'buffers.c',
     'callbacks.c',
     'clock.c',
+    'device_buffers.c',
     'lifecycle.c',
     'records.c',
+    'scopes.c',
   ),
   'link_args': ['-Wl,-Bsymbolic-functions'],
 }

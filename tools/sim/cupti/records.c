@@ -6,6 +6,7 @@
 size_t record_size(CUpti_ActivityKind kind)
 {
     switch (kind) {
+    case CUPTI_ACTIVITY_KIND_KERNEL:
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
         return sizeof(kernel_record);
     case CUPTI_ACTIVITY_KIND_MEMCPY:
@@ -40,7 +41,7 @@ static kernel_record describe_kernel(const struct sim_operation *operation)
         .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
         PLACE_OF(operation),
         .graphNodeId = operation->node_id,
-        .name = work->name,
+        .name = work->stale_name ? work->stale_name : work->name,
         .gridX = work->grid[0],
         .gridY = work->grid[1],
         .gridZ = work->grid[2],
@@ -153,27 +154,47 @@ void record_describe(union record *record, const struct sim_operation *operation
 
 void record_set_times(void *record, uint64_t start, uint64_t end)
 {
-    /* Kernels, copies and fills all keep the pair in the same place. */
-    bool is_graph = ((CUpti_Activity *)record)->kind == CUPTI_ACTIVITY_KIND_GRAPH_TRACE;
-    size_t offset =
-        is_graph ? offsetof(CUpti_ActivityGraphTrace2, start) : offsetof(kernel_record, start);
+    size_t offset;
+    switch (((CUpti_Activity *)record)->kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+        offset = offsetof(kernel_record, start);
+        break;
+    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
+        offset = offsetof(CUpti_ActivityGraphTrace2, start);
+        break;
+    default:
+        return;
+    }
     memcpy((char *)record + offset, (uint64_t[]){start, end}, 2 * sizeof start);
+}
+
+static size_t stride_of(const CUpti_Activity *record, bool user_defined)
+{
+    return user_defined ? USER_DEFINED_RECORD_SIZE : record_size(record->kind);
+}
+
+CUptiResult record_next(uint8_t *buffer, size_t used, bool user_defined, CUpti_Activity **record)
+{
+    if (!buffer || !record)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    size_t offset =
+        *record ? (size_t)((uint8_t *)*record - buffer) + stride_of(*record, user_defined) : 0;
+    if (offset + sizeof(CUpti_Activity) > used)
+        return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    CUpti_Activity *next = (CUpti_Activity *)(buffer + offset);
+    if (!record_size(next->kind))
+        return CUPTI_ERROR_INVALID_KIND;
+    if (offset + stride_of(next, user_defined) > used)
+        return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    *record = next;
+    return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBytes,
                                        CUpti_Activity **record)
 {
-    if (!buffer || !record)
-        return CUPTI_ERROR_INVALID_PARAMETER;
-    size_t offset =
-        *record ? (size_t)((uint8_t *)*record - buffer) + record_size((*record)->kind) : 0;
-    if (offset + sizeof(CUpti_Activity) > validBufferSizeBytes)
-        return CUPTI_ERROR_MAX_LIMIT_REACHED;
-    CUpti_Activity *next = (CUpti_Activity *)(buffer + offset);
-    if (!record_size(next->kind))
-        return CUPTI_ERROR_INVALID_KIND;
-    if (offset + record_size(next->kind) > validBufferSizeBytes)
-        return CUPTI_ERROR_MAX_LIMIT_REACHED;
-    *record = next;
-    return CUPTI_SUCCESS;
+    return record_next(buffer, validBufferSizeBytes, false, record);
 }

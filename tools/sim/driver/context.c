@@ -69,6 +69,11 @@ CUresult context_get(CUcontext *context)
     return (*context)->active ? (*context)->fault : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
+CUresult simgpu_context_fault(void)
+{
+    return stack.current ? __atomic_load_n(&stack.current->fault, __ATOMIC_RELAXED) : CUDA_SUCCESS;
+}
+
 CUresult simgpu_ensure_context(void)
 {
     TRY(simgpu_init());

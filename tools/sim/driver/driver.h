@@ -112,7 +112,7 @@ enum kernel_fate {
 
 /* Also what a CUkernel points to. */
 struct CUfunc_st {
-    const char *name;
+    const char *name, *stale_name;
     CUmodule module;
     uint64_t base_duration;
     uint64_t least_duration;

@@ -168,11 +168,14 @@ static void complete_first(struct queue *queue, uint64_t end)
         queue->graph_start = start;
 
     bool runs = !queue->context->fault;
-    if (runs && !perform(&job->task))
+    if (runs && !perform(&job->task)) {
         queue->context->fault = CUDA_ERROR_ILLEGAL_ADDRESS;
+        if (current_tracer())
+            current_tracer()->faulted();
+    }
     if (runs && job->task.kind <= TASK_FILL)
         ledger_add(queue, job, start, end);
-    if (job->ticket.record)
+    if (job->ticket.issued)
         current_tracer()->completed(job->ticket, runs ? start : 0, runs ? end : 0);
     release_task(&job->task, end);
 

@@ -86,7 +86,7 @@ CUresult cuDriverGetVersion(int *version)
 {
     if (!version)
         return CUDA_ERROR_INVALID_VALUE;
-    *version = CUDA_VERSION;
+    *version = (int)sim_switch_number(SIMGPU_DRIVER_VERSION);
     return CUDA_SUCCESS;
 }
 

@@ -67,6 +67,7 @@ CUresult kernel_task_init(struct task *task, const CUDA_KERNEL_NODE_PARAMS *para
     if (!fits_device(&task->work))
         return logged(CUDA_ERROR_INVALID_VALUE, "The grid or the block is empty or too large");
     task->work.name = kernel->name;
+    task->work.stale_name = kernel->stale_name;
     task->kernel.fate = kernel->fate;
     double work_ns = volume(task->work.grid) * volume(task->work.block) / THREADS_PER_NS;
     if (!task->duration)

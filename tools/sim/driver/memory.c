@@ -60,6 +60,14 @@ CUresult memory_charge(CUdevice device, size_t bytes)
     return CUDA_SUCCESS;
 }
 
+bool simgpu_charge_memory(int device, size_t bytes)
+{
+    driver_lock();
+    bool charged = memory_charge(device, bytes) == CUDA_SUCCESS;
+    driver_unlock();
+    return charged;
+}
+
 void memory_refund(CUdevice device, size_t bytes)
 {
     used_bytes[device] -= bytes;

@@ -11,6 +11,9 @@ struct CUmod_st {
     struct sim_list kernels;
 };
 
+/* Of the kernel that was unloaded last, whose address the next one may take. */
+static const char *unloaded_name;
+
 static uint64_t hash_name(const char *name)
 {
     uint64_t hash = 0;
@@ -24,6 +27,8 @@ static CUfunction kernel_create(CUmodule module, const char *name)
     CUfunction kernel = handle_create(HANDLE_FUNCTION, sizeof *kernel);
     kernel->name = sim_intern(name);
     kernel->module = module;
+    kernel->stale_name = sim_switch_number(SIMGPU_STALE_KERNEL_NAMES) ? unloaded_name : NULL;
+    unloaded_name = NULL;
     kernel->base_duration = 1500 + hash_name(name) % 1500;
     if (sim_switch_matches(SIMGPU_SLOW_KERNEL, name))
         kernel->least_duration = sim_switch_number(SIMGPU_SLOW_NS);
@@ -151,8 +156,10 @@ CUresult sim_cuModuleUnload(CUmodule module)
 {
     TRY(handle_check(module, HANDLE_MODULE));
     for (size_t i = 0; i < module->kernels.count; i++) {
-        handle_revoke(module->kernels.items[i]);
-        free(module->kernels.items[i]);
+        CUfunction kernel = module->kernels.items[i];
+        unloaded_name = kernel->name;
+        handle_revoke(kernel);
+        free(kernel);
     }
     sim_list_finish(&module->kernels);
     handle_revoke(module);

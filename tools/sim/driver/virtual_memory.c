@@ -45,7 +45,7 @@ CUresult sim_cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes,
     CUdevice device = properties->location.id;
     TRY(device_check(device));
     if (properties->requestedHandleTypes & CU_MEM_HANDLE_TYPE_FABRIC)
-        return CUDA_ERROR_NOT_SUPPORTED;
+        return (CUresult)sim_switch_number(SIMGPU_FABRIC_REFUSAL);
     if (!bytes || bytes % GRANULARITY)
         return CUDA_ERROR_INVALID_VALUE;
     TRY(memory_charge(device, bytes));

@@ -14,6 +14,8 @@ enum sim_domain {
 
 /* More than either API domain has. */
 #define CALLBACK_ID_LIMIT 1024
+/* How many subscribers the tracer can serve at once. */
+#define SIM_CLIENT_LIMIT 2
 
 struct sim_api {
     enum sim_domain domain;
@@ -41,10 +43,10 @@ struct sim_call {
     bool per_thread;
 
     /* Kept by the tracer from entry to exit. */
-    bool announced;
-    bool recorded;
-    uint64_t correlation_data;
-    uint64_t start;
+    uint8_t announced; /* bits, by client */
+    uint8_t recorded;
+    uint64_t correlation_data[SIM_CLIENT_LIMIT];
+    uint64_t start[SIM_CLIENT_LIMIT];
 };
 
 /* The values are those of CUpti_ActivityMemoryKind. */
@@ -65,6 +67,7 @@ struct sim_location {
 /* What a kernel, copy or fill does. */
 struct sim_work {
     const char *name;
+    const char *stale_name; /* that the tracer reports in its place, or NULL */
     unsigned grid[3];
     unsigned block[3];
     unsigned shared_bytes;
@@ -94,10 +97,17 @@ struct sim_operation {
     uint64_t node_id;
 };
 
-/* The tracer's note of where an operation's record is. */
-struct sim_ticket {
+struct sim_place {
     void *buffer;
     void *record;
+};
+
+/* The tracer's note of where an operation's records are. */
+struct sim_ticket {
+    bool issued;
+    bool is_kernel;
+    bool has_slot, keeps_slot; /* in the device's buffers */
+    struct sim_place places[SIM_CLIENT_LIMIT];
 };
 
 struct sim_tracer {
@@ -111,6 +121,7 @@ struct sim_tracer {
     struct sim_ticket (*submitted)(const struct sim_operation *operation);
     /* Times are from sim_now, and zero if a fault kept the operation from running. */
     void (*completed)(struct sim_ticket ticket, uint64_t start, uint64_t end);
+    void (*faulted)(void);
 };
 
 struct sim_identity {
@@ -133,6 +144,9 @@ bool simgpu_attach_tracer(const struct sim_tracer *tracer);
 
 void simgpu_restart_correlation(void);
 
+/* Takes device memory for good. Returns false if there is not enough. */
+bool simgpu_charge_memory(int device, size_t bytes);
+
 /* Completes the work whose time has come. */
 void simgpu_advance(void);
 
@@ -147,6 +161,9 @@ uint64_t simgpu_to_realtime(uint64_t time);
 
 /* Returns the thread's context, or NULL. Takes no lock. */
 CUcontext simgpu_current_context(struct sim_identity *identity);
+
+/* The sticky error of the thread's context, if it has one. Takes no lock. */
+CUresult simgpu_context_fault(void);
 
 /* These return false for a handle that is not live. A NULL context means the thread's. */
 bool simgpu_identify_context(CUcontext context, struct sim_identity *identity);

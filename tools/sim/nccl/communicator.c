@@ -112,6 +112,35 @@ ncclResult_t ncclCommInitRankScalable(ncclComm_t *newcomm, int nranks, int myran
                               : ncclInvalidArgument;
 }
 
+/* The next two came with NCCL 2.29. Old ranks derive the ID that new ones are sent. */
+static uint64_t id_of_growth(ncclComm_t comm)
+{
+    return sim_random(&(uint64_t){comm->meeting.id + comm->growths + 1});
+}
+
+ncclResult_t ncclCommGetUniqueId(ncclComm_t comm, ncclUniqueId *uniqueId)
+{
+    ncclResult_t result = uniqueId ? comm_check_ready(comm) : ncclInvalidArgument;
+    if (result == ncclSuccess) {
+        *uniqueId = (ncclUniqueId){0};
+        memcpy(uniqueId, &(uint64_t){id_of_growth(comm)}, sizeof(uint64_t));
+    }
+    return result;
+}
+
+ncclResult_t ncclCommGrow(ncclComm_t comm, int nRanks, const ncclUniqueId *uniqueId, int rank,
+                          ncclComm_t *newcomm, ncclConfig_t *config)
+{
+    if (!comm)
+        return uniqueId ? init_on_current_device(newcomm, nRanks, uniqueId, rank, config)
+                        : ncclInvalidArgument;
+    if (rank != -1 || nRanks <= comm->meeting.size)
+        return ncclInvalidArgument;
+    struct meeting meeting = {id_of_growth(comm), comm->meeting.rank, nRanks};
+    comm->growths++;
+    return init_rank(newcomm, meeting, comm->device, config);
+}
+
 ncclResult_t ncclCommInitAll(ncclComm_t *comm, int ndev, const int *devlist)
 {
     int devices;

@@ -25,22 +25,26 @@ void group_add(struct task task)
     group.last = copy;
 }
 
-static ncclResult_t run_task(struct task *task)
+/* Communicators launch in the order of their hashes, whatever the order of the calls. */
+static struct task *next_to_launch(struct task *tasks)
 {
-    if (task->kind == TASK_SPLIT)
-        return run_split(task);
-    if (task->kind == TASK_AWAIT_RANKS)
-        return await_ranks(task->comm);
-    return task->launched ? ncclSuccess : launch_operations(task);
+    struct task *next = NULL;
+    for (struct task *task = tasks; task; task = task->next)
+        if (task->kind == TASK_OPERATION && !task->launched &&
+            (!next || task->comm->meeting.id < next->comm->meeting.id))
+            next = task;
+    return next;
 }
 
 static ncclResult_t run_tasks(struct task *tasks)
 {
     ncclResult_t result = ncclSuccess;
-    for (enum task_kind kind = 0; kind < TASK_KINDS; kind++)
+    for (enum task_kind kind = 0; kind < TASK_OPERATION; kind++)
         for (struct task *task = tasks; task && result == ncclSuccess; task = task->next)
             if (task->kind == kind)
-                result = run_task(task);
+                result = kind == TASK_SPLIT ? run_split(task) : await_ranks(task->comm);
+    for (struct task *task; result == ncclSuccess && (task = next_to_launch(tasks));)
+        result = launch_operations(task);
     return result;
 }
 
@@ -108,5 +112,17 @@ ncclResult_t ncclGroupStart(void)
 
 ncclResult_t ncclGroupEnd(void)
 {
+    range_push(__func__);
+    return range_pop(group_end());
+}
+
+ncclResult_t ncclGroupSimulateEnd(ncclSimInfo_t *simInfo)
+{
+    if (group.depth == 1) {
+        tasks_destroy(group.first);
+        group.first = group.last = NULL;
+        if (simInfo)
+            simInfo->estimatedTime = 12;
+    }
     return group_end();
 }

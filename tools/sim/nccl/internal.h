@@ -13,6 +13,7 @@ struct ncclComm {
     CUdevice device;
     CUcontext context;
     bool blocking;
+    unsigned growths;
     struct kernel *captured; /* kernels that a graph may replay */
 
     /* These are sequentially consistent, so whoever sees a change sees the work before it. */
@@ -56,8 +57,7 @@ struct operation {
 enum task_kind {
     TASK_SPLIT,
     TASK_AWAIT_RANKS,
-    TASK_OPERATION,
-    TASK_KINDS
+    TASK_OPERATION
 };
 
 struct task {
@@ -79,6 +79,13 @@ ncclResult_t group_end(void);
 
 ncclResult_t run_split(struct task *task);
 ncclResult_t await_ranks(ncclComm_t comm);
-/* Launches one kernel for `first` and the later operations on its communicator and stream. */
+/* Launches one kernel for `first` and the later operations on its communicator. */
 ncclResult_t launch_operations(struct task *first);
 void kernels_destroy(struct kernel *list);
+
+/* Checks an operation, and defers it to the end of its group. */
+ncclResult_t enqueue(ncclComm_t comm, struct operation operation);
+
+void range_push(const char *name);
+/* Returns its argument. */
+ncclResult_t range_pop(ncclResult_t result);

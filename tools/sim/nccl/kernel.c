@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "internal.h"
+#include "sim_switches.h"
+#include "simgpu.h"
 #include "work.h"
 
 enum {
@@ -117,8 +119,7 @@ void kernels_destroy(struct kernel *list)
 
 static bool shares_kernel(const struct task *first, const struct task *task)
 {
-    return task->kind == TASK_OPERATION && task->comm == first->comm &&
-           task->operation.stream == first->operation.stream;
+    return task->kind == TASK_OPERATION && task->comm == first->comm;
 }
 
 static struct kernel *kernel_create(struct task *first)
@@ -193,11 +194,64 @@ static CUresult launch(struct kernel *kernel, CUstream stream)
     return result;
 }
 
+/* In the order in which they were first given. */
+static struct sim_list streams_of(const struct kernel *kernel)
+{
+    struct sim_list streams = {0};
+    for (size_t i = 0; i < kernel->count; i++)
+        sim_list_add_once(&streams, kernel->steps[i].operation.stream ?: CU_STREAM_LEGACY);
+    return streams;
+}
+
+static CUresult wait_for(CUstream waiter, CUstream awaited)
+{
+    CUevent event;
+    CUresult result = cuEventCreate(&event, CU_EVENT_DISABLE_TIMING);
+    if (result != CUDA_SUCCESS)
+        return result;
+    result = cuEventRecord(event, awaited) ?: cuStreamWaitEvent(waiter, event, 0);
+    cuEventDestroy(event);
+    return result;
+}
+
+/* The kernel goes on the last of its streams, and the others are joined to that. */
+static CUresult launch_between_streams(struct kernel *kernel)
+{
+    struct sim_list streams = streams_of(kernel);
+    CUstream last = streams.items[streams.count - 1];
+    CUresult result = CUDA_SUCCESS;
+    for (size_t i = 0; i + 1 < streams.count; i++)
+        result = result ?: wait_for(last, streams.items[i]);
+    result = launch(kernel, last) ?: result;
+    for (size_t i = 0; i + 1 < streams.count; i++)
+        result = result ?: wait_for(streams.items[i], last);
+    sim_list_finish(&streams);
+    return result;
+}
+
+/* A flag, then a copy for each rank. The wait for the peers has no GPU record, and is left out. */
+static CUresult gather_by_copies(struct task *task)
+{
+    const struct operation *operation = &task->operation;
+    CUdeviceptr from = (CUdeviceptr)operation->input, to = (CUdeviceptr)operation->output;
+    simgpu_set_origin(operation->name);
+    CUresult result = cuMemcpyDtoDAsync(to, from, sizeof(uint32_t), operation->stream);
+    for (int rank = 0; rank < task->comm->meeting.size && result == CUDA_SUCCESS; rank++)
+        result = cuMemcpyDtoDAsync(to + rank * operation->bytes, from, operation->bytes,
+                                   operation->stream);
+    simgpu_set_origin(NULL);
+    task->launched = true;
+    return result;
+}
+
 ncclResult_t launch_operations(struct task *first)
 {
     if (cuCtxPushCurrent(first->comm->context) != CUDA_SUCCESS)
         return ncclUnhandledCudaError;
-    CUresult result = launch(kernel_create(first), first->operation.stream);
+    bool copies = first->operation.function == ALL_GATHER && !carries_data(&first->operation) &&
+                  sim_switch_number(SIMGPU_NCCL_COPY_ENGINES);
+    CUresult result =
+        copies ? gather_by_copies(first) : launch_between_streams(kernel_create(first));
     cuCtxPopCurrent(&(CUcontext){NULL});
     return result == CUDA_SUCCESS ? ncclSuccess : ncclUnhandledCudaError;
 }

@@ -12,6 +12,7 @@ sim_libraries += {
     'library.c',
     'meeting.c',
     'operations.c',
+    'ranges.c',
   ),
   'c_args': sim_api_args,
   'dependencies': cc.find_library('rt', required: false),

@@ -16,7 +16,7 @@ static ncclResult_t copy_to_self(const struct operation *operation)
     return result == CUDA_SUCCESS ? ncclSuccess : ncclUnhandledCudaError;
 }
 
-static ncclResult_t enqueue(ncclComm_t comm, struct operation operation)
+static ncclResult_t check_and_defer(ncclComm_t comm, struct operation operation)
 {
     static const size_t widths[] = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1};
     ncclResult_t result = comm_check_ready(comm);
@@ -35,6 +35,12 @@ static ncclResult_t enqueue(ncclComm_t comm, struct operation operation)
     group_start();
     group_add((struct task){.kind = TASK_OPERATION, .comm = comm, .operation = operation});
     return group_end();
+}
+
+ncclResult_t enqueue(ncclComm_t comm, struct operation operation)
+{
+    range_push(operation.name);
+    return range_pop(check_and_defer(comm, operation));
 }
 
 ncclResult_t ncclAllReduce(const void *sendbuff, void *recvbuff, size_t count,

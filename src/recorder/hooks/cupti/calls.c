@@ -1,12 +1,12 @@
-#include "recorder/hooks/cupti_calls.h"
+#include "recorder/hooks/cupti/calls.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 
 #include "base/pool.h"
 #include "recorder/hooks/api.h"
-#include "recorder/hooks/cupti_library.h"
-#include "recorder/hooks/graph_nodes.h"
+#include "recorder/hooks/cupti/graph_nodes.h"
+#include "recorder/hooks/cupti/library.h"
 #include "recorder/hot.h"
 #include "recorder/thread.h"
 
@@ -153,6 +153,13 @@ static void on_enter(struct thread *thread, CUpti_CallbackDomain domain,
     call_show(thread, call);
 }
 
+/* One thread writes it, so it needs no locked instruction. */
+static void count_launch(struct channel *channel)
+{
+    uint64_t count = atomic_load_explicit(&channel->kernel_launches, memory_order_relaxed);
+    atomic_store_explicit(&channel->kernel_launches, count + 1, memory_order_relaxed);
+}
+
 static void on_exit_callback(struct thread *thread, const struct callback *callback,
                              const CUpti_CallbackData *data)
 {
@@ -161,7 +168,8 @@ static void on_exit_callback(struct thread *thread, const struct callback *callb
     if (UNLIKELY(!call || !call->callbacks || call->record.correlation != data->correlationId))
         return;
 
-    /* A call that the table lacks may return anything, but CUDA's all return at least an int. */
+    /* A call that the table lacks may return anything, but all that are not harmless return an int.
+     */
     uint32_t result = 0;
     if (data->functionReturnValue)
         memcpy(&result, data->functionReturnValue, sizeof result);
@@ -171,6 +179,8 @@ static void on_exit_callback(struct thread *thread, const struct callback *callb
         return;
     if (UNLIKELY(graph_nodes_care_about(call->record.kind)))
         graph_nodes_on_return(thread, call, !result);
+    if (call->record.kind == CALL_KERNEL && !result && !(call->record.flags & CALL_MADE_NODE))
+        count_launch(thread->channel);
     if (!call->wrapped)
         call_close(thread, call, result);
 }

@@ -1,11 +1,11 @@
-#include "recorder/hooks/graph_nodes.h"
+#include "recorder/hooks/cupti/graph_nodes.h"
 
 #include <pthread.h>
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "recorder/hooks/cupti_library.h"
-#include "recorder/hooks/node_table.h"
+#include "recorder/hooks/cupti/library.h"
+#include "recorder/hooks/cupti/node_table.h"
 #include "recorder/thread.h"
 
 /* CUDA 12's headers lack it, and its CUPTI refuses to enable it. */

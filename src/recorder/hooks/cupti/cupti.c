@@ -1,13 +1,16 @@
 /* Subscribes to CUPTI and routes its callbacks. */
-#include "recorder/hooks/cupti.h"
+#include "recorder/hooks/cupti/cupti.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 
-#include "recorder/hooks/cupti_activity.h"
-#include "recorder/hooks/cupti_calls.h"
-#include "recorder/hooks/cupti_guest.h"
-#include "recorder/hooks/cupti_library.h"
-#include "recorder/hooks/graph_nodes.h"
+#include "recorder/hooks/cupti/activity.h"
+#include "recorder/hooks/cupti/calls.h"
+#include "recorder/hooks/cupti/client_callbacks.h"
+#include "recorder/hooks/cupti/client_records.h"
+#include "recorder/hooks/cupti/graph_nodes.h"
+#include "recorder/hooks/cupti/library.h"
+#include "recorder/hooks/cupti/subscription.h"
 #include "recorder/hot.h"
 #include "recorder/notes.h"
 #include "recorder/settings.h"
@@ -20,7 +23,7 @@ COLD static void on_state(CUpti_CallbackId id, const CUpti_StateData *state)
     const char *message = state->notification.message;
     warn(NOTE_GPU_RECORDS, "no more GPU times: CUPTI shut itself down with error %d (%s)",
          state->notification.result, message ? message : "no message");
-    cupti_activity_abandon();
+    activity_abandon();
 }
 
 HOT static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -28,14 +31,19 @@ HOT static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, 
 {
     (void)unused;
     int saved_errno = errno;
-    if (LIKELY(domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API))
+    bool is_call = domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API;
+    if (LIKELY(is_call))
         cupti_calls_on_callback(domain, id, data);
     else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
         graph_nodes_on_resource(id, data);
     else if (domain == CUPTI_CB_DOMAIN_STATE)
         on_state(id, data);
     errno = saved_errno;
-    cupti_guest_forward(domain, id, data);
+    client_callbacks_forward(domain, id, data);
+    /* After the client's callback, in which it may have turned a kind on for this very call. */
+    const CUpti_CallbackData *call = data;
+    if (is_call && call->callbackSite == CUPTI_API_ENTER)
+        client_records_see_call(call->correlationId);
 }
 
 static const char *explain(CUptiResult result)
@@ -54,12 +62,10 @@ static const char *explain(CUptiResult result)
 
 static bool subscribe(struct error *error)
 {
-    CUpti_SubscriberHandle subscriber;
-    CUptiResult result = cupti.Subscribe(&subscriber, on_callback, NULL);
+    CUptiResult result = subscription_open(on_callback);
     if (result != CUPTI_SUCCESS)
         return fail(error, "CUPTI refused with %s: %s", cupti_result_name(result), explain(result));
-    cupti.subscriber = subscriber;
-    cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+    cupti.EnableCallback(1, cupti.subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
     graph_nodes_enable();
     result = cupti_calls_enable();
     return result == CUPTI_SUCCESS ||
@@ -74,14 +80,19 @@ void cupti_start(void)
              error.message);
     else if (settings.level == LEVEL_CALLS)
         note(NOTE_GPU_RECORDS, "no GPU times: CUTRAIL_LEVEL is calls");
-    else
-        cupti_activity_start();
+    if (cupti.subscriber)
+        activity_start();
+}
+
+void *cupti_function_in_use(const char *name, void *found)
+{
+    /* The choice between the copies cannot wait, since the job keeps what it is given now. */
+    if (cupti_library_copies() < 2 || !recorder_ensure_started() || !cupti.subscriber)
+        return found;
+    return dlsym(cupti.handle, name) ?: found;
 }
 
 uint32_t cupti_version_if_in_use(const void *library)
 {
-    uint32_t version = 0;
-    if (library == cupti.handle && cupti.subscriber)
-        cupti.GetVersion(&version);
-    return version;
+    return library == cupti.handle && cupti.subscriber ? cupti.version : 0;
 }

@@ -1,4 +1,4 @@
-#include "recorder/hooks/node_table.h"
+#include "recorder/hooks/cupti/node_table.h"
 
 #include "base/hash.h"
 #include "base/memory.h"

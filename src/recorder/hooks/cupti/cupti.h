@@ -7,11 +7,9 @@
 /* Subscribes to calls and turns on GPU records, or notes why it cannot. */
 void cupti_start(void);
 
-/* For the monitor, on each tick and at exit: has CUPTI deliver the GPU records that it holds. */
-void cupti_collect(void);
-void cupti_collect_last(void);
-/* Whether GPU records are on and none has yet shown that it carries its call's ID. */
-bool cupti_join_is_unproven(void);
+/* For a function that the job has looked up: its twin in the copy of CUPTI that we use, if the job
+ * has loaded another. The driver serves only one of them. */
+void *cupti_function_in_use(const char *name, void *found);
 
 /* The API version of this dlopen handle, if it is the CUPTI that we use. Otherwise zero. */
 uint32_t cupti_version_if_in_use(const void *library);

@@ -1,0 +1,32 @@
+"""dlsym answers as it does without the recorder, but for the wrapped calls of a library's handle."""
+
+import shutil
+
+import pytest
+from support import BUILD, SIMGPU, record, run
+
+pytestmark = pytest.mark.unsanitized
+
+HOST = BUILD / "tests/scenarios/plugin_host"
+PLUGIN = BUILD / "tests/scenarios/lookups.so"
+
+
+def lookups(output):
+    return [line for line in output.splitlines() if ": " in line]
+
+
+@pytest.mark.parametrize("level", ["full", "off"])
+def test_every_other_lookup_is_as_it_was(tmp_path, level):
+    alone = lookups(run(SIMGPU, HOST, PLUGIN).stdout)
+    assert len(alone) == 2 * 9
+    assert alone[0] == f"default run_plugin: {PLUGIN}, no error, 1"
+    assert "libnccl.so.2, no error" in alone[3]
+    assert lookups(record(tmp_path, HOST, PLUGIN, CUTRAIL_LEVEL=level).job.stdout) == alone
+
+
+def test_each_handle_leads_to_its_own_copy(tmp_path):
+    """The second copy launches nothing, and the host runs the plugin twice."""
+    idle = shutil.copy(BUILD / "tests/distributed/libidle-nccl.so", tmp_path / "libnccl-idle.so")
+    recording = record(tmp_path, HOST, PLUGIN, NCCL_COPIES=f"libnccl.so.2:{idle}:libnccl.so.2")
+    assert [each["collectives"] for each in recording.report["communicators"]] == [1] * 6
+    assert len(recording.ledger) == recording.report["gpu_ops"]["linked"] == 4
