@@ -182,6 +182,7 @@ enum range_kind {
     RANGE_OPERATOR,
     RANGE_BACKWARD,       /* an autograd node */
     RANGE_AFTER_BACKWARD, /* the node that ended last, whose results the engine may be summing */
+    RANGE_BACKWARD_CALL,  /* the job's call of backward(), for which the thread works */
 };
 
 /* PyTorch's ranges that mark a step: "ProfilerStep#12" and "Optimizer.step#Adam.step". */

@@ -37,6 +37,24 @@ static const struct cudnn_choice *choice_of(struct attributor *attributor, const
     return choice;
 }
 
+static const struct source *find_source(struct attributor *attributor, struct context context)
+{
+    context.python = without_rewritten_frames(attributor->pool, context.python);
+    return sources_find(&attributor->sources, &context);
+}
+
+/* For backward work with no line of its own: that of the nearest range of this kind that has one.
+ */
+static const struct source *source_of_origin(struct attributor *attributor,
+                                             const struct range *range, enum range_kind kind)
+{
+    const struct source *source = NULL;
+    for (; range && !source; range = range->parent)
+        if (range->kind == kind && range->origin)
+            source = find_source(attributor, (struct context){.python = range->origin});
+    return source;
+}
+
 static const struct source *source_of(struct attributor *attributor, const struct context *context)
 {
     const struct conclusion *conclusion = context->conclusion;
@@ -45,8 +63,9 @@ static const struct source *source_of(struct attributor *attributor, const struc
                    ? source_at(&attributor->sources, conclusion->file, conclusion->line)
                    : NULL;
     struct context blamed = backward_source_context(attributor->pool, context);
-    blamed.python = without_rewritten_frames(attributor->pool, blamed.python);
-    return sources_find(&attributor->sources, &blamed);
+    return find_source(attributor, blamed)
+               ?: source_of_origin(attributor, context->range, RANGE_BACKWARD)
+               ?: source_of_origin(attributor, context->range, RANGE_BACKWARD_CALL);
 }
 
 struct attribution attributor_get(struct attributor *attributor, const struct call *call)

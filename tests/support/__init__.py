@@ -67,6 +67,13 @@ def record(folder, *command, **options):
     return Recording(folder, run(*recorded(folder, *command), cwd=folder, **options))
 
 
+def run_recorded(folder, *command, **options):
+    """The same under `cutrail run`, as a user would."""
+    (folder / "ledger").mkdir(parents=True)
+    words = SIMGPU, CUTRAIL, "run", "-o", folder / "trace", "--", *command
+    return Recording(folder, run(*words, cwd=folder, SIMGPU_LEDGER=folder / "ledger", **options))
+
+
 @dataclass
 class Recording:
     folder: Path

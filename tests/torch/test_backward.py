@@ -1,4 +1,4 @@
-"""Backward work goes to the line that made its node, or to no line, and never to a neighbour."""
+"""Backward work goes to the line that made its node, else to backward(), and never to a neighbour."""
 
 from collections import Counter
 
@@ -29,17 +29,20 @@ def recording(tmp_path_factory):
         ("forward_threads", "LogBackward0", "second thread"),
         ("backward_on_the_calling_thread", "SigmoidBackward0", "sigmoid"),
         ("backward_on_the_calling_thread", "AddBackward0", "broadcast"),
-        ("backward_on_the_calling_thread", "torch::autograd::AccumulateGrad", None),
+        ("backward_on_the_calling_thread", "torch::autograd::AccumulateGrad", "own backward"),
         ("backward_on_the_calling_thread", "aten::eye", "after backward"),
         ("hook", "aten::floor", "hook"),
         pytest.param("python_function", "Cube", "inside function", marks=needs_apply_frame),
         ("python_function", "CubeBackward", "function"),
-        ("forgotten_node", "AtanBackward0", None),
+        ("forgotten_node", "AtanBackward0", "late backward"),
+        ("accumulation", "torch::autograd::AccumulateGrad", "first backward"),
+        ("accumulation", "aten::ceil", "first backward"),
+        ("reentrant_checkpointing", "SoftplusBackward0", "reentrant"),
     ],
 )
 def test_source(recording, case, operator, tag):
     sources = {op.source for op in ops_during(recording, case) if operator in op.path}
-    assert sources == {tag and tagged(JOB, tag)}
+    assert sources == {tagged(JOB, tag)}
 
 
 def test_hook_between_nodes_belongs_to_neither(recording):

@@ -91,4 +91,6 @@ def test_collective(recording):
 def test_gradient_buckets_are_filled_for_accumulation_nodes(recording):
     ops = [op for op in ops_during(recording, "data_parallel") if op.path[-1] == "aten::mul"]
     assert len(ops) == 2
-    assert {(op.path[0], op.source) for op in ops} == {("torch::autograd::AccumulateGrad", None)}
+    assert {(op.path[0], op.source) for op in ops} == {
+        ("torch::autograd::AccumulateGrad", tagged(JOB, "reduced"))
+    }

@@ -17,6 +17,8 @@ struct running_node {
 struct autograd_state {
     uint64_t last_made;
     const struct running_node *running;
+    uint32_t backward_call; /* the Python stack that its last node ran for */
+    bool calls_backward;    /* so between nodes it has lines of its own */
     /* The engine reduces and sums a node's results after the node has ended. */
     bool has_finished;
     struct running_node finished;
@@ -25,8 +27,11 @@ struct autograd_state {
 
 /* `sequence` is a SEQUENCE_OF throughout. */
 void autograd_node_made(struct thread *thread, uint64_t sequence);
+/* Threads go by PyTorch's own numbers. */
+void autograd_backward_called(struct thread *thread, uint64_t number);
 /* Fills in `node`, which must stay where it is until it ends. Nodes end in reverse order. */
-void autograd_node_begin(struct thread *thread, struct running_node *node, uint64_t sequence);
+void autograd_node_begin(struct thread *thread, struct running_node *node, uint64_t sequence,
+                         uint64_t forward_thread);
 void autograd_node_end(struct thread *thread, const struct running_node *node, const char *name);
 
 /* Sets the sequence, and may extend the range. The Python stack and the range must be there. */

@@ -121,7 +121,8 @@ HOT static struct observer **on_node_start(struct observer **result,
     struct observer *observer = thread ? observer_create() : NULL;
     if (observer) {
         struct range_description range = describe(function, RANGE_BACKWARD);
-        autograd_node_begin(thread, &observer->node, range.sequence);
+        autograd_node_begin(thread, &observer->node, range.sequence,
+                            pytorch_field(function, pytorch_library.forward_thread_offset));
         range.origin = observer->node.origin;
         range.untimed = !range.framework_id;
         observer->range = range_begin(&range);
@@ -149,6 +150,18 @@ HOT void pytorch_node_made(uint64_t number)
     struct thread *thread = thread_current();
     if (thread)
         autograd_node_made(thread, SEQUENCE_OF(pytorch_library.current_thread(), number));
+    errno = saved_errno;
+}
+
+void pytorch_backward_called(void)
+{
+    /* Acquire: pairs with attach, for pytorch_library. */
+    if (!atomic_load_explicit(&attached, memory_order_acquire))
+        return;
+    int saved_errno = errno;
+    struct thread *thread = thread_current();
+    if (thread)
+        autograd_backward_called(thread, pytorch_library.current_thread());
     errno = saved_errno;
 }
 

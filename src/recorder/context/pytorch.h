@@ -10,3 +10,5 @@ void pytorch_update(void);
 
 /* The calling thread has drawn this sequence number for a new autograd node. */
 void pytorch_node_made(uint64_t number);
+/* The calling thread is about to run a backward pass. */
+void pytorch_backward_called(void);

@@ -65,7 +65,7 @@ def backward_on_the_calling_thread():
     y = x.sigmoid()  # sigmoid
     y = y + bias  # broadcast
     with torch.autograd.set_multithreading_enabled(False):
-        y.backward(torch.ones_like(y))
+        y.backward(torch.ones_like(y))  # own backward
     torch.eye(8, device="cuda")  # after backward
 
 
@@ -97,6 +97,18 @@ def forgotten_node():
     y = x.atan()
     for _ in range(1 << 18):
         x.t()
+    y.backward(torch.ones_like(y))  # late backward
+
+
+def accumulation():
+    x = leaf()
+    x.grad = torch.zeros_like(x)
+    x.register_hook(torch.ceil)
+    x.neg().backward(torch.ones_like(x))  # first backward
+
+
+def reentrant_checkpointing():
+    y = checkpoint(torch.nn.Softplus(), leaf(), use_reentrant=True)  # reentrant
     y.backward(torch.ones_like(y))
 
 
@@ -121,6 +133,8 @@ CASES = [
     hook,
     python_function,
     forgotten_node,
+    accumulation,
+    reentrant_checkpointing,
     graph_replay,
 ]
 

@@ -91,7 +91,7 @@ def data_parallel():
     dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
     model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(8, 8).cuda())
     x = torch.empty(8, 8, device="cuda")
-    model(x).backward(x)
+    model(x).backward(x)  # reduced
     dist.destroy_process_group()
 
 

@@ -18,6 +18,8 @@
     X(FAULT_KERNEL, "", "")                                                     \
     X(SLOW_KERNEL, "", "")                                                      \
     X(SLOW_NS, "100000000", "0..3600000000000")                                 \
+    X(FLAG_KERNELS, "", "")                                                     \
+    X(FLAG_TRUE_FROM, "1", "1..4294967295")                                     \
     X(EVENT_DESTROY_BLOCKS, "0", "0..1")                                        \
     X(CUPTI, "on", "on|missing|error|taken|silent")                             \
     X(CUPTI_VERSION, "0", "0..4294967295")                                      \

@@ -133,7 +133,9 @@ bool copy_perform(const struct task *task)
     if ((task->work.from.memory != SIM_PAGEABLE && !memory_holds_region(from, extent)) ||
         (task->work.to.memory != SIM_PAGEABLE && !memory_holds_region(to, extent)))
         return false;
-    if (moves_bytes(task))
+    if (task->transfer.flag)
+        *to->base = *task->transfer.flag;
+    else if (moves_bytes(task))
         move_bytes(to, from, extent);
     return true;
 }
@@ -165,6 +167,8 @@ static CUresult copy(struct end to, struct end from, struct extent extent, CUstr
     if (stream->capture)
         return stream_submit(stream, &task);
 
+    if (task.work.bytes == 1 && is_on_host(&task.work.to))
+        task.transfer.flag = take_flag();
     if (task.work.from.memory == SIM_PAGEABLE && moves_bytes(&task))
         stage_source(&task);
     stream_prepare(stream);

@@ -1,4 +1,6 @@
 /* Every way to launch a kernel. */
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
 #include "stream.h"
@@ -13,6 +15,8 @@ static _Thread_local struct {
     simgpu_gate is_open;
     void *gate_argument;
 } hints;
+
+static _Thread_local const char *last_kernel, *kernel_before;
 
 void simgpu_set_origin(const char *text)
 {
@@ -33,6 +37,22 @@ void simgpu_set_next_gate(simgpu_gate is_open, void *argument)
 const char *current_origin(void)
 {
     return hints.origin;
+}
+
+const bool *take_flag(void)
+{
+    static const bool values[] = {false, true};
+    static int64_t reads;
+    char *names;
+    if (!last_kernel || !*sim_switch_text(SIMGPU_FLAG_KERNELS) ||
+        asprintf(&names, "%s %s", kernel_before ? kernel_before : "", last_kernel) < 0)
+        return NULL;
+    bool matches = sim_switch_matches(SIMGPU_FLAG_KERNELS, names);
+    free(names);
+    last_kernel = NULL;
+    if (!matches)
+        return NULL;
+    return &values[++reads >= sim_switch_number(SIMGPU_FLAG_TRUE_FROM)];
 }
 
 static double volume(const unsigned size[3])
@@ -69,6 +89,8 @@ CUresult kernel_task_init(struct task *task, const CUDA_KERNEL_NODE_PARAMS *para
     task->work.name = kernel->name;
     task->work.stale_name = kernel->stale_name;
     task->kernel.fate = kernel->fate;
+    kernel_before = last_kernel;
+    last_kernel = kernel->name;
     double work_ns = volume(task->work.grid) * volume(task->work.block) / THREADS_PER_NS;
     if (!task->duration)
         task->duration = kernel->base_duration + (uint64_t)MIN(work_ns, LONGEST_WORK_NS);

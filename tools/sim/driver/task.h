@@ -50,6 +50,7 @@ struct task {
             struct region to;
             struct extent extent;
             unsigned element_bytes; /* of a fill's value */
+            const bool *flag;       /* what a copy of one byte delivers in its place, or NULL */
             char *staged;           /* owned copy of a pageable source */
         } transfer;
         struct {
@@ -72,6 +73,8 @@ struct task {
 
 /* The label that simgpu_set_origin gave this thread. */
 const char *current_origin(void);
+/* The value of the flag that this thread's last two kernels left, once; or NULL. */
+const bool *take_flag(void);
 CUresult kernel_task_init(struct task *task, const CUDA_KERNEL_NODE_PARAMS *params);
 
 /* copy.c */
