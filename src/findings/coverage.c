@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "findings/detectors.h"
 #include "findings/rank_list.h"
+#include "findings/wording.h"
 
 enum {
     NOTABLE_SKEW_NS = 1000 * 1000
@@ -169,8 +170,9 @@ static void add_end(const struct speaker *speaker, const struct process_total *r
                            ? "; its rings are not here, so its last 100 ms of calls may be missing"
                            : "";
     const char *waiting = row->unconfirmed
-                              ? pool_printf(speaker->pool, ", and %s launches have no GPU record",
-                                            count_text(row->unconfirmed).text)
+                              ? pool_printf(speaker->pool, ", and %s %s no GPU record",
+                                            say_count(speaker->pool, row->unconfirmed, "launch"),
+                                            row->unconfirmed == 1 ? "has" : "have")
                               : "";
     if (process->end == END_RUNNING)
         add(speaker, "still-running", SEVERITY_NOTE,

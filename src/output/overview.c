@@ -114,8 +114,9 @@ static void add_accounting(struct overview *overview, const struct totals *total
     bytes_printf(&text, "%s call%s, of which %s launched work", count_text(calls).text,
                  plural(calls), count_text(launches).text);
     if (totals->unconfirmed)
-        bytes_printf(&text, " and %s of those have no GPU record",
-                     count_text(totals->unconfirmed).text);
+        bytes_printf(&text, " and %s of those %s no GPU record",
+                     count_text(totals->unconfirmed).text,
+                     totals->unconfirmed == 1 ? "has" : "have");
     bytes_printf(&text, "; %s record%s lost",
                  totals->lost_records ? count_text(totals->lost_records).text : "no",
                  plural(totals->lost_records));

@@ -3,10 +3,11 @@
 import signal
 
 import pytest
-from support import ROOT, record, scenario
+from support import BUILD, PYTHON, ROOT, record, scenario
 from support.marks import evidence, marked, place
 
 SOURCE = ROOT / "tests/scenarios/refusals.c"
+PLUGIN = BUILD / "tests/scenarios/plugin-cu13.so"
 FAULT = {"SIMGPU_FAULT_KERNEL": "beta"}
 
 
@@ -27,6 +28,21 @@ def test_the_probe_does_not_hide_a_real_lack_of_memory(tmp_path):
     (finding,) = refusals(tmp_path, "fallback-then-out-of-memory").findings()
     assert finding["severity"] == "error"
     assert "for 2.00 TiB, failed with CUDA_ERROR_OUT_OF_MEMORY" in finding["message"]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [("benchmark_choice", ("autotuning-failure", "note")), ("run_choice", ("cuda-error", "error"))],
+)
+def test_a_failed_launch_under_an_autotuner(tmp_path, function, expected):
+    tuner = tmp_path / "torch/_inductor/select_algorithm.py"
+    tuner.parent.mkdir(parents=True)
+    tuner.write_text(f"import ctypes\ndef {function}(): ctypes.PyDLL({str(PLUGIN)!r}).run_plugin()")
+    job = f"import runpy; runpy.run_path({str(tuner)!r})[{function!r}]()"
+    (finding,) = record(tmp_path, PYTHON, "-c", job).findings()
+    assert (finding["id"], finding["severity"]) == expected
+    assert "cudaErrorInvalidConfiguration" in finding["message"]
 
 
 def test_a_call_that_returns_one_byte(tmp_path):

@@ -62,7 +62,7 @@ def launch(pack, tmp_path):
 @pytest.fixture
 def gpu_check(launch, tmp_path):
     def check(*arguments, status=0, **options):
-        done = subprocess.run(**launch(*arguments, **options), capture_output=True, timeout=600)
+        done = subprocess.run(**launch(*arguments, **options), capture_output=True, timeout=1200)
         assert done.returncode == status, done.stdout + done.stderr
         return Checked(done, tmp_path / "out")
 

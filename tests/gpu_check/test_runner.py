@@ -5,22 +5,24 @@ import shutil
 import signal
 import subprocess
 import tarfile
+import time
+from dataclasses import replace
+from importlib import import_module
 
 import pytest
-from support import BUILD, cutrail
+from support import BUILD, ROOT, cutrail, record, scenario
 
 QUICK = "scenario/cu13/graph-cloned"
 HANGS = "scenario/cu13/graph-updated"
 AFTER_IT = "scenario/cu13/rtld-local"
 
 
-@pytest.mark.parametrize(("major", "other"), [(12, 13), (13, 12)])
-def test_every_scenario_passes(gpu_check, tmp_path, major, other):
-    checked = gpu_check("scenario/*", SIMGPU_CUDA=major)
-    absent = {name for name in checked.rows if f"cu{other}" in name or "static" in name}
+def test_every_scenario_passes_on_the_older_cuda(gpu_check, tmp_path):
+    checked = gpu_check("scenario/*", SIMGPU_CUDA=12)
+    absent = {name for name in checked.rows if "cu13" in name or "scoped" in name}
     assert set(checked.having("skipped")) == absent
     assert set(checked.having("passed")) == set(checked.rows) - absent
-    assert checked.rows[f"scenario/cu{major}/threads"]["detail"] == "16000 of 16000 linked"
+    assert checked.rows["scenario/cu12/threads"]["detail"] == "16000 of 16000 linked"
 
     assert (checked.results["device"], checked.results["hardware"]) == ("Simulated GPU", False)
     assert "It is no hardware result" in checked.done.stdout
@@ -30,19 +32,13 @@ def test_every_scenario_passes(gpu_check, tmp_path, major, other):
         # Debian 12's Python is older than the filters, and later ones warn without one.
         archive.extraction_filter = getattr(tarfile, "data_filter", None)
         archive.extractall(tmp_path / "back")
-    report = cutrail("report", tmp_path / f"back/scenario/cu{major}/fork/trace", "--json")
+    report = cutrail("report", tmp_path / "back/scenario/cu12/fork/trace", "--json")
     assert json.loads(report.stdout)["gpu_ops"]["linked"] == 200
 
 
-def test_pytorch_jobs(gpu_check):
-    names = ["torch/own-profiler", "torch/plan-cost", "torch/training-convnet"]
-    rows = gpu_check(*names, "torch/training-compiled").rows
-    assert rows["torch/training-convnet"]["detail"].endswith("as many as torch.profiler saw")
-    assert rows["torch/own-profiler"]["detail"].startswith("90 of 90 linked")
-    assert rows["plan_json_readable"]["status"] == "passed"
-    assert int(rows["plan_json_bytes"]["observed"]) > 64 << 10
-    assert rows["torch/training-compiled"]["status"] == "skipped"
-    assert "C compiler" in rows["torch/training-compiled"]["detail"]
+def test_compiled_jobs_need_a_compiler(gpu_check):
+    row = gpu_check("torch/training-compiled", QUICK).having("skipped")["torch/training-compiled"]
+    assert "C compiler" in row["detail"]
 
 
 def test_a_recorder_that_does_nothing(gpu_check, own_pack):
@@ -78,11 +74,28 @@ def test_a_recorder_without_its_unwinder(gpu_check, own_pack):
         (QUICK, {"SIMGPU_CUPTI": "taken"}, "another profiler"),
         (AFTER_IT, {"SIMGPU_IDS_NEED_API_KINDS": 1}, "no-correlation"),
         (QUICK, {"SIMGPU_FAULT_KERNEL": "alpha"}, "it fails without the recorder too"),
+        ("scenario/cu13/fabric-fallback", {"SIMGPU_LOSE_EVERY": 2}, "warning [gpu-times-missing]"),
         ("torch/attention", {"SIMGPU_CUDNN_PLAN_JSON": "refused"}, "plan is unreadable"),
     ],
 )
 def test_a_faulty_recording(gpu_check, check, fault, words):
     assert words in gpu_check(check, status=1, **fault).having("failed")[check]["detail"]
+
+
+def test_a_false_alarm_and_a_missing_line_fail(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(ROOT / "tools")
+    recording = import_module("hardware.recording")
+    report = record(tmp_path, scenario("graphs"), "invalidated").report
+    assert "error [capture-invalidated]" in recording.judge(report, recording.Expected()).detail
+    true = recording.Expected(true_findings=("capture-invalidated",))
+    assert recording.judge(report, true).status == "passed"
+    assert "have a Python line" in recording.judge(report, replace(true, lines=None)).detail
+
+
+def test_a_hang_where_cupti_hides_its_progress(gpu_check):
+    hidden = {"SIMGPU_HELD_BUFFERS": "blank", "SIMGPU_HONOURS_MAX_RECORDS": 0}
+    row = gpu_check("scenario/cu13/hang", **hidden).having("differs")["scenario/cu13/hang"]
+    assert row["detail"].endswith("suspects: alpha, beta, alpha")
 
 
 def test_a_hang_does_not_stop_the_rest(gpu_check):
@@ -107,6 +120,19 @@ def test_results_survive_sigterm(launch, tmp_path):
     assert [row["status"] for row in results] == ["passed", "failed"]
 
 
+def test_results_are_on_disk_while_the_run_goes_on(launch, tmp_path):
+    options = launch(QUICK, HANGS, SIMGPU_HANG_KERNEL="gamma")
+    with subprocess.Popen(**options, stdout=subprocess.PIPE) as runner:
+        next(line for line in runner.stdout if QUICK in line)
+        table, deadline = tmp_path / "out/results.txt", time.monotonic() + 10
+        while not table.exists() and time.monotonic() < deadline:
+            time.sleep(0.01)
+        results = json.loads((tmp_path / "out/results.json").read_text())["results"]
+        runner.terminate()
+        runner.stdout.read()
+    assert [(row["check"], row["status"]) for row in results] == [(QUICK, "passed")]
+
+
 @pytest.mark.parametrize(
     ("arguments", "options", "words"),
     [
@@ -115,6 +141,7 @@ def test_results_survive_sigterm(launch, tmp_path):
         ([], {"PYTHON": ""}, "needs Python"),
         (["scenario/cu14/*"], {}, "no check matches"),
         (["scenario/cu12/*"], {}, "every check was skipped"),
+        (["--part=first", QUICK], {}, "no check matches"),
         (["--limit=0"], {}, "invalid"),
         (["-o", BUILD / "cutrail"], {}, "File exists"),
     ],

@@ -163,6 +163,14 @@ def test_ids_link_whatever_the_times_say(read):
     assert found["gpu_ops"]["unlinked_by_reason"] == {"no-correlation": 1}
 
 
+def test_launches_without_any_gpu_record_get_a_warning(read):
+    (finding,) = read([one for one in EVENTS if one["cat"] != "kernel"])["findings"]
+    assert (finding["id"], finding["severity"]) == ("gpu-times-missing", "warning")
+    assert "3 of 3 launches" in finding["message"]
+    last = max(i for i, one in enumerate(EVENTS) if one["cat"] == "kernel")
+    assert read(EVENTS[:last] + EVENTS[last + 1 :])["findings"] == []
+
+
 def test_operators_nest_by_time_on_their_own_thread(read):
     found = read(
         [

@@ -1,5 +1,6 @@
 /* A plugin that prints where dlsym finds things, which must not depend on the recorder. With
- * NCCL_COPIES it also reduces through each of those libraries, as ctypes would. */
+ * NCCL_COPIES it also reduces through each of those libraries, as ctypes would, or with
+ * NCCL_IS_GLOBAL as NVIDIA's Python bindings would. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <nccl.h>
@@ -23,8 +24,10 @@ static void say_where(const char *how, void *handle, const char *name)
 
 static void reduce_through(const char *path)
 {
-    void *library = dlopen(path, RTLD_LAZY), *memory;
+    bool is_global = getenv("NCCL_IS_GLOBAL");
+    void *library = dlopen(path, is_global ? RTLD_LAZY | RTLD_GLOBAL : RTLD_LAZY), *memory;
     OK(!library);
+    library = is_global ? RTLD_DEFAULT : library;
     __typeof__(ncclCommInitAll) *init = dlsym(library, "ncclCommInitAll");
     __typeof__(ncclAllReduce) *reduce = dlsym(library, "ncclAllReduce");
     OK(dlerror() || reduce != dlsym(library, "ncclAllReduce"));

@@ -50,6 +50,9 @@ shared_module('nccl_plugin', 'nccl_plugin.c', name_prefix: '', link_args: '-lncc
   dependencies: scenario_dep['13'])
 shared_module('lookups', 'lookups.c', name_prefix: '', link_args: '-lnccl',
   dependencies: scenario_dep['13'])
+# Without libc at link time, its imports have no versions.
+shared_module('lookups-unversioned', 'lookups.c', name_prefix: '',
+  link_args: ['-lnccl', '-nodefaultlibs'], dependencies: scenario_dep['13'])
 shared_module('early_preload', 'early_preload.c', name_prefix: '', dependencies: scenario_dep['13'])
 shared_module('rival_preload', 'rival_preload.c', name_prefix: '')
 

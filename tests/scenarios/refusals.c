@@ -100,14 +100,8 @@ static void replay_after_free(void)
 static void reloaded_module(void)
 {
     for (const char *const *name = (const char *[]){"old", "new", NULL}; *name; name++) {
-        char ptx[128];
-        cudaLibrary_t library;
         cudaKernel_t kernel;
-        snprintf(ptx, sizeof ptx,
-                 ".version 8.0\n.target sm_75\n.address_size 64\n.visible .entry %s() { ret; }\n",
-                 *name);
-        OK(cudaLibraryLoadData(&library, ptx, NULL, NULL, 0, NULL, NULL, 0));
-        OK(cudaLibraryGetKernel(&kernel, library, *name));
+        cudaLibrary_t library = load_kernel(&kernel, *name, "");
         LAUNCH(kernel, 0);
         OK(cudaDeviceSynchronize() || cudaLibraryUnload(library));
     }

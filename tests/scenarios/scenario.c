@@ -1,9 +1,10 @@
 #include "scenario.h"
 
-const char scenario_ptx[] = ".version 8.0\n.target sm_75\n.address_size 64\n"
-                            ".visible .entry alpha() { ret; }\n"
-                            ".visible .entry beta() { ret; }\n"
-                            ".visible .entry gamma() { ret; }\n";
+#define PTX_HEAD ".version 8.0\n.target sm_75\n.address_size 64\n"
+
+const char scenario_ptx[] = PTX_HEAD ".visible .entry alpha() { ret; }\n"
+                                     ".visible .entry beta() { ret; }\n"
+                                     ".visible .entry gamma() { ret; }\n";
 
 cudaKernel_t alpha, beta, gamma_kernel;
 
@@ -15,6 +16,32 @@ void expect_status(int status, int expected, const char *call, const char *file,
     exit(EXIT_FAILURE);
 }
 
+cudaLibrary_t load_kernel(cudaKernel_t *kernel, const char *name, const char *body)
+{
+    char ptx[512];
+    cudaLibrary_t library;
+    snprintf(ptx, sizeof ptx, PTX_HEAD ".visible .entry %s() { %s ret; }\n", name, body);
+    OK(cudaLibraryLoadData(&library, ptx, NULL, NULL, 0, NULL, NULL, 0));
+    OK(cudaLibraryGetKernel(kernel, library, name));
+    return library;
+}
+
+void load_faulting_kernel(cudaKernel_t *kernel, const char *name)
+{
+    load_kernel(kernel, name, ".reg .u64 null; mov.u64 null, 0; st.global.u64 [null], null;");
+}
+
+void load_spinning_kernel(cudaKernel_t *kernel, const char *name, double seconds)
+{
+    char body[256];
+    snprintf(body, sizeof body,
+             ".reg .u64 now, end; .reg .pred early;"
+             "mov.u64 end, %%globaltimer; add.u64 end, end, %.0f;"
+             "again: mov.u64 now, %%globaltimer; setp.lt.u64 early, now, end; @early bra again;",
+             seconds * 1e9);
+    load_kernel(kernel, name, body);
+}
+
 void load_kernels(void)
 {
     cudaLibrary_t library;
@@ -22,6 +49,11 @@ void load_kernels(void)
     OK(cudaLibraryGetKernel(&alpha, library, "alpha"));
     OK(cudaLibraryGetKernel(&beta, library, "beta"));
     OK(cudaLibraryGetKernel(&gamma_kernel, library, "gamma"));
+    if (getenv("BETA_FAULTS"))
+        load_faulting_kernel(&beta, "beta");
+    const char *seconds = getenv("BETA_SECONDS");
+    if (seconds)
+        load_spinning_kernel(&beta, "beta", strtod(seconds, NULL));
 }
 
 cudaStream_t new_stream(void)

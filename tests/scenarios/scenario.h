@@ -25,7 +25,11 @@ extern const char scenario_ptx[];
 extern cudaKernel_t alpha, beta, gamma_kernel;
 
 void expect_status(int status, int expected, const char *call, const char *file, int line);
+/* BETA_FAULTS and BETA_SECONDS do to beta on a real GPU what SIMGPU_* do on the simulated one. */
 void load_kernels(void);
+cudaLibrary_t load_kernel(cudaKernel_t *kernel, const char *name, const char *ptx_body);
+void load_faulting_kernel(cudaKernel_t *kernel, const char *name);
+void load_spinning_kernel(cudaKernel_t *kernel, const char *name, double seconds);
 cudaStream_t new_stream(void);
 
 struct scenario_case {

@@ -9,6 +9,7 @@ pytestmark = pytest.mark.unsanitized
 
 HOST = BUILD / "tests/scenarios/plugin_host"
 PLUGIN = BUILD / "tests/scenarios/lookups.so"
+UNVERSIONED = BUILD / "tests/scenarios/lookups-unversioned.so"
 
 
 def lookups(output):
@@ -24,9 +25,18 @@ def test_every_other_lookup_is_as_it_was(tmp_path, level):
     assert lookups(record(tmp_path, HOST, PLUGIN, CUTRAIL_LEVEL=level).job.stdout) == alone
 
 
-def test_each_handle_leads_to_its_own_copy(tmp_path):
+@pytest.mark.parametrize("plugin", [PLUGIN, UNVERSIONED], ids=["versioned", "unversioned"])
+def test_each_handle_leads_to_its_own_copy(tmp_path, plugin):
     """The second copy launches nothing, and the host runs the plugin twice."""
     idle = shutil.copy(BUILD / "tests/distributed/libidle-nccl.so", tmp_path / "libnccl-idle.so")
-    recording = record(tmp_path, HOST, PLUGIN, NCCL_COPIES=f"libnccl.so.2:{idle}:libnccl.so.2")
+    recording = record(tmp_path, HOST, plugin, NCCL_COPIES=f"libnccl.so.2:{idle}:libnccl.so.2")
     assert [each["collectives"] for each in recording.report["communicators"]] == [1] * 6
     assert len(recording.ledger) == recording.report["gpu_ops"]["linked"] == 4
+
+
+@pytest.mark.parametrize(("name", "collectives"), [("nccl.cpython-311.so", 2), ("other.so", 0)])
+def test_only_nvidias_bindings_have_rtld_default_for_a_handle(tmp_path, name, collectives):
+    plugin = shutil.copy(UNVERSIONED, tmp_path / name)
+    recording = record(tmp_path, HOST, plugin, NCCL_COPIES="libnccl.so.2", NCCL_IS_GLOBAL=1)
+    assert sum(each["collectives"] for each in recording.report["communicators"]) == collectives
+    assert recording.report["gpu_ops"]["linked"] == 2

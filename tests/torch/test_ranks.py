@@ -35,6 +35,16 @@ def test_every_collective_of_ddp_is_matched_and_linked(tmp_path):
     assert all_reduced == 2 * 12 * 4 * parameters + metrics["bytes"] + barrier
 
 
+def test_a_coalesced_launch_is_named_after_the_backend(tmp_path):
+    """It is made after its operators have returned, by a class that PyTorch has since rewritten."""
+    job = record(tmp_path, *torchrun("coalesce"), SIMGPU_DEVICES=2)
+    assert_matched_and_linked(job)
+    rows = job.report["collectives"]
+    (row,) = (r for r in rows if r["source"] and place(r["source"]) == marked(JOB, "coalesced"))
+    assert row["operator"].startswith("c10d::ProcessGroupNCCL::")
+    assert row["bytes"] == 2 * 4 * (256 * 512 + 512 * 8)
+
+
 def test_a_skipped_all_reduce_is_the_first_finding_after_sigkill(tmp_path):
     """Its communicators are non-blocking, so that NCCL's own thread launches for PyTorch too."""
     variables = environment(SIMGPU_DEVICES=2, TORCH_NCCL_USE_COMM_NONBLOCKING=1)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import re
 from pathlib import Path
 
 import pytest
@@ -105,6 +106,20 @@ def test_torch_profiler_sees_what_it_would_without_us(tmp_path):
 
     assert_all_linked(recording)
     assert len(recording.ledger) == 14
+
+
+@pytest.mark.parametrize("teardown", [0, 1])
+def test_every_way_of_using_torch_profiler(tmp_path, teardown):
+    job = ROOT / "tools/hardware/jobs/own_profiler.py"
+    variables = {"TEARDOWN_CUPTI": teardown, "SIMGPU_SLOW_KERNEL": "*spin_kernel*"}
+    alone = run(SIMGPU, PYTHON, "-B", job, **variables).stdout
+    assert re.findall(r", (\d+)\)", alone) == ["20", "15", "40", "10"]
+    assert "('cudaGraphLaunch', 15)" in alone
+    assert "None" not in alone
+    fragile = {"SIMGPU_RESTART_BREAKS_GRAPH_IDS": 1, "SIMGPU_CLOCK_CALLBACK_ZEROES_TIMES": 1}
+    recording = record(tmp_path, PYTHON, "-B", job, **variables, **fragile)
+    assert recording.job.stdout == alone
+    assert_all_linked(recording)
 
 
 def steps_of(recording):

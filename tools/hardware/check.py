@@ -79,7 +79,9 @@ class Session:
         self.deadline = time.monotonic() + seconds
         self.runs = 0
 
-    def run(self, *command: object, status: int = 0, **variables: object) -> str:
+    def run(
+        self, *command: object, status: int = 0, kill_after: object = None, **variables: object
+    ) -> str:
         """Returns what the command printed. Capitals set variables."""
         words = [str(word) for word in command]
         added = {name: str(value) for name, value in variables.items()}
@@ -101,6 +103,9 @@ class Session:
                 start_new_session=True,
             )
         try:
+            if isinstance(kill_after, int):
+                time.sleep(kill_after)
+                process.kill()
             actual = process.wait(max(self.deadline - time.monotonic(), 0))
         except subprocess.TimeoutExpired:
             raise TimedOut(f"timed out after {self.seconds:.3g} s") from None

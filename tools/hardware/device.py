@@ -1,4 +1,4 @@
-"""Prints the driver's version and first device as JSON. It is a process of its own because a sick
+"""Prints the driver's version and devices as JSON. It is a process of its own because a sick
 driver can hang."""
 
 import ctypes
@@ -16,13 +16,14 @@ def main() -> None:
         if status := getattr(driver, function)(*arguments):
             sys.exit(f"{function} gave error {status}")
 
-    version, device = ctypes.c_int(), ctypes.c_int()
+    version, device, count = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
     name = ctypes.create_string_buffer(256)
     call("cuInit", 0)
     call("cuDriverGetVersion", ctypes.byref(version))
     call("cuDeviceGet", ctypes.byref(device), 0)
     call("cuDeviceGetName", name, len(name), device)
-    print(json.dumps({"name": name.value.decode(), "driver": version.value}))
+    call("cuDeviceGetCount", ctypes.byref(count))
+    print(json.dumps({"name": name.value.decode(), "driver": version.value, "count": count.value}))
 
 
 if __name__ == "__main__":

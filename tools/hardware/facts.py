@@ -16,6 +16,7 @@ class Fact:
     # By observed value, the setting that makes the simulator do the same. {} is that value.
     switches: Mapping[str, str] = field(default_factory=dict)
     needed: bool = False  # the recorder goes wrong if neither the default nor a switch matches
+    if_stopped: str | None = None  # what it means if the probe hangs or dies just before this
 
     def judge(self, observed: str) -> Row:
         if observed.startswith(UNKNOWN):
@@ -43,11 +44,45 @@ def either_way(name: str, switch_for_no: str) -> Fact:
     return Fact(name, "yes", {"no": switch_for_no})
 
 
-ENDURANCE = [
-    Fact("kernels_replayed", None),
-    needed("kernels_without_times", "0"),
-    Fact("device_mebibytes_taken", None),
+def cure(name: str) -> list[Fact]:
+    fact = f"outlast_with_{name.replace('-', '_')}"
+    return [UNTIMED, Fact(fact, "no", {"yes": f"SIMGPU_DEVICE_BUFFER_CURE={name}"})]
+
+
+def after_fault(name: str, lost: str) -> list[Fact]:
+    return [
+        needed("fault_shows_in_memory_query"),
+        either_way(name, f"SIMGPU_FAULT_LOSES_TIMES={lost}"),
+        Fact("faulting_kernel", None),
+    ]
+
+
+UNTIMED = Fact("records_without_times", None)
+FLUSH = [
+    needed("flush_gives_partial_buffer"),
+    Fact("flush_withholds_finished_neighbour", "yes"),
+    needed("unfinished_after_flush", "absent"),
+    Fact("held_buffer", "timed", {ANY_OTHER: "SIMGPU_HELD_BUFFERS={}"}),
+    Fact("flush_waits", "never", {ANY_OTHER: "SIMGPU_FLUSH_WAITS={}"}),
+    needed("forced_flush_gives_finished_neighbour"),
+    Fact("unfinished_after_forced_flush", "zero times"),
+    needed("forced_record_comes_twice", "no"),
 ]
+
+ENDURANCE_PROBES = {
+    "endurance": [
+        UNTIMED,
+        Fact("node_times_outlast_pool", "no", {"yes": "SIMGPU_DEVICE_BUFFERS=reused"}),
+        Fact("cpu_time_growth", None),
+        Fact("device_mebibytes_taken", None),
+        needed("pool_limit_holds"),
+        Fact("stepping_down_brings_times", "yes"),
+    ],
+    "endurance-whole-replays": [
+        UNTIMED,
+        either_way("replay_times_outlast_pool", "SIMGPU_DEVICE_BUFFERS=kept-by-graphs"),
+    ],
+} | {f"endurance-{name}": cure(name) for name in ("api-kinds", "forced-flush", "restart", "pinned")}
 
 PROBES = {
     "early-start": [
@@ -80,16 +115,16 @@ PROBES = {
         needed("unwinds_through_cublas"),
     ],
     "foreign-event": [Fact("error_for_foreign_event", "400")],
-    "flush": [
-        needed("flush_gives_partial_buffer"),
-        Fact("flush_waits_for_gpu", "no"),
-        Fact("flush_withholds_finished_neighbour", "yes"),
-        needed("unfinished_after_flush", "absent"),
-        needed("forced_flush_waits_for_gpu", "no"),
-        needed("forced_flush_gives_finished_neighbour"),
-        Fact("unfinished_after_forced_flush", "zero times"),
-        needed("forced_record_comes_twice", "no"),
+    "reload": [either_way("names_survive_reload", "SIMGPU_STALE_KERNEL_NAMES=1")],
+    "fabric": [Fact("fabric_refusal", "801", {"800": "SIMGPU_FABRIC_REFUSAL=800"})],
+    "flush": FLUSH,
+    "flush-pinned": FLUSH,
+    "small-buffers": [
+        needed("small_buffers_work"),
+        either_way("max_records_is_honoured", "SIMGPU_HONOURS_MAX_RECORDS=0"),
     ],
+    "fault": after_fault("times_survive_fault", "on-device"),
+    "fault-pinned": after_fault("pinned_times_survive_fault", "always"),
     "second-client": [
         Fact(
             "buffers_go_to",
@@ -99,11 +134,25 @@ PROBES = {
     ],
     "clocks": [
         needed("times_with_default_clock", "on that clock"),
-        needed("times_with_replaced_clock", "on that clock"),
-        needed("times_with_clock_replaced_again", "on that clock"),
+        Fact(
+            "times_with_replaced_clock",
+            "on that clock",
+            {"zero times": "SIMGPU_CLOCK_CALLBACK_ZEROES_TIMES=1"},
+        ),
     ],
-    "endurance": ENDURANCE,
-    "endurance-api-kinds": ENDURANCE,
+    "restart": [
+        either_way("replay_ids_survive_restart", "SIMGPU_RESTART_BREAKS_GRAPH_IDS=1"),
+        Fact(
+            "disabling_beside_work",
+            "returns",
+            {"hangs": "SIMGPU_DISABLING_KERNELS_DEADLOCKS=1"},
+            if_stopped="hangs",
+        ),
+    ],
+    "subscribers": [
+        either_way("old_driver_refuses_sharing", "SIMGPU_OLD_DRIVER_REFUSES_SHARING=0"),
+        needed("two_subscribers_share"),
+    ],
     "graph-nodes": [
         needed("created_inside_launch"),
         needed("id_readable_when_created"),

@@ -58,10 +58,16 @@ class Machine:
     driver: int  # as cuDriverGetVersion gives it
     libraries: dict[int, dict[str, Path]]  # by CUDA major; only those that the driver can run
     has_torch: bool
+    device_count: int = 1
 
     @property
     def simulated(self) -> bool:
         return self.device == SIMULATED_NAME
+
+    @property
+    def records_per_device_buffer(self) -> int:
+        """The simulator is given smaller buffers, so that they wear out in a moment."""
+        return 1000 if self.simulated else 100_000
 
     def library_path(self, major: int, *needed: str) -> str:
         """LD_LIBRARY_PATH for a C program. PyTorch finds its own libraries, and never gets this."""
@@ -80,6 +86,10 @@ class Machine:
     def need_torch(self) -> None:
         if not self.has_torch:
             raise Skipped(f"{sys.executable} has no PyTorch; name one that has in PYTHON")
+
+    @property
+    def newest_major(self) -> int:
+        return max(self.libraries, default=max(MAJORS))
 
 
 def survey(session: Session) -> Machine:
@@ -101,4 +111,4 @@ def survey(session: Session) -> Machine:
     has_torch = find_spec("torch") is not None
     if not libraries and not has_torch:
         raise Unusable("found neither PyTorch nor cudart and CUPTI; set PYTHON or CUDA_HOME")
-    return Machine(device["name"], device["driver"], libraries, has_torch)
+    return Machine(device["name"], device["driver"], libraries, has_torch, device["count"])

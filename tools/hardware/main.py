@@ -1,27 +1,25 @@
 """The command line of tools/gpu-check, and the loop over the checks."""
 
 import argparse
+import math
 import os
 import signal
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 
 from .check import Check, Failed, Row, Session, Skipped, Status
 from .kit import Kit, Unusable, find_kit
-from .machine import MAJORS, Machine, survey
+from .machine import survey
 from .pack import pack
-from .probing import plan_check, probe_checks
+from .parts import PART_NAMES, Part, all_parts
 from .results import Outcome, Results
-from .scenarios import scenario_checks
-from .slowdown import slowdown_checks
-from .torch_jobs import torch_checks
 
 SURVEY_SECONDS = 30
-# With the last kill and the archive, this stays under eight minutes.
-TOTAL_SECONDS = 450
 
 
 def positive(text: str) -> float:
@@ -39,34 +37,27 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("patterns", nargs="*", metavar="PATTERN", help="run only these checks, such as 'torch/*'")
     add("--skip", action="append", default=[], metavar="PATTERN", help="leave these checks out")
+    add("--part", action="append", choices=PART_NAMES, help="run only this part")
     add("--list", action="store_true", help="name the checks and run none")
     add("-o", "--output", metavar="DIR", help="default: $OUT, or else cutrail-gpu-check")
-    add("--limit", type=positive, default=TOTAL_SECONDS, metavar="SECONDS", help="for the run")
+    add("--limit", type=positive, metavar="SECONDS", help="for the whole run")
     add("--check-limit", type=positive, metavar="SECONDS", help="for each check, not its own")
     add("--pack", nargs="?", const="", metavar="DIR", help="default: build/gpu-check")
     return parser.parse_args()
 
 
-def all_checks(kit: Kit, machine: Machine) -> list[Check]:
-    """The older CUDA comes last, since it is the least missed if time runs out."""
-    newer, older = (
-        probe_checks(kit, machine, major) + scenario_checks(kit, machine, major)
-        for major in sorted(MAJORS, reverse=True)
-    )
-    pytorch = slowdown_checks(kit, machine) + torch_checks(kit, machine)
-    return [*newer, plan_check(kit, machine), *pytorch, *older]
-
-
-def select(checks: list[Check], wanted: list[str], unwanted: list[str]) -> list[Check]:
-    for pattern in wanted + unwanted:
-        if not any(fnmatch(check.name, pattern) for check in checks):
+def select(parts: list[Part], options: argparse.Namespace) -> list[Part]:
+    parts = [part for part in parts if part.name in (options.part or PART_NAMES)]
+    for pattern in options.patterns + options.skip:
+        if not any(fnmatch(check.name, pattern) for part in parts for check in part.checks):
             raise Unusable(f"no check matches '{pattern}'; --list names them")
-    return [
-        check
-        for check in checks
-        if any(fnmatch(check.name, pattern) for pattern in wanted or ["*"])
-        and not any(fnmatch(check.name, pattern) for pattern in unwanted)
-    ]
+
+    def is_wanted(check: Check) -> bool:
+        matches = partial(fnmatch, check.name)
+        return any(map(matches, options.patterns or ["*"])) and not any(map(matches, options.skip))
+
+    chosen = (replace(part, checks=list(filter(is_wanted, part.checks))) for part in parts)
+    return [part for part in chosen if part.checks]
 
 
 def run_check(check: Check, scratch: Path, seconds: float) -> Outcome:
@@ -88,9 +79,10 @@ def run_check(check: Check, scratch: Path, seconds: float) -> Outcome:
 
 
 def check_machine(kit: Kit, options: argparse.Namespace, scratch: Path) -> int:
-    start = time.monotonic()
+    run_ends = time.monotonic() + (options.limit or math.inf)
     machine = survey(Session(scratch / "survey", SURVEY_SECONDS))
-    checks = select(all_checks(kit, machine), options.patterns, options.skip)
+    parts = select(all_parts(kit, machine), options)
+    checks = [check for part in parts for check in part.checks]
     if options.list:
         print(*(check.name for check in checks), sep="\n")
         return 0
@@ -99,16 +91,20 @@ def check_machine(kit: Kit, options: argparse.Namespace, scratch: Path) -> int:
     if not os.access(output, os.W_OK):
         raise Unusable(f"cannot write to {output}")
 
-    results = Results(kit, machine)
+    results = Results(kit, machine, output)
     results.introduce()
     try:
-        for check in checks:
-            left = start + options.limit - time.monotonic()
-            results.add(run_check(check, scratch, min(options.check_limit or check.seconds, left)))
+        for part in parts:
+            results.say(f"Part {part.name}: {part.question}")
+            ends = min(run_ends, time.monotonic() + part.seconds)
+            for check in part.checks:
+                seconds = min(options.check_limit or check.seconds, ends - time.monotonic())
+                results.add(run_check(check, scratch, seconds))
+            results.archive()
     except KeyboardInterrupt:
         for check in checks[len(results.outcomes) :]:
             results.add(Outcome(check.name, 0, [Row(Status.FAILED, "not run: interrupted")], None))
-    results.finish(output, time.monotonic() - start)
+    results.finish()
     if results.failed:
         return 1
     if sum(results.counts.values()) == results.counts["skipped"]:

@@ -1,7 +1,8 @@
 # The programs that only tools/gpu-check runs. docs/gpu-check.md describes them.
 probe_sources = files(
-  'probes/activity.c',
+  'probes/buffers.c',
   'probes/calls.c',
+  'probes/clients.c',
   'probes/endurance.c',
   'probes/graphs.c',
   'probes/main.c',
@@ -24,6 +25,8 @@ foreach major : cuda_majors.keys()
 endforeach
 
 shared_module('injected', 'probes/injected.c', name_prefix: '')
+shared_module('bare_client', 'probes/bare_client.c', name_prefix: '',
+  dependencies: [cuda_dep, dl_dep])
 shared_module('plan_timer', 'probes/plan_timer.c', name_prefix: '',
   dependencies: [cuda_dep, dl_dep])
 

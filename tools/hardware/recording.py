@@ -10,8 +10,8 @@ from .check import Failed, Row, Session, Status, TimedOut
 from .kit import Kit
 
 Report = dict[str, Any]
-# The recorder says with these that a part of it stepped aside.
-DEGRADED = ("gpu-times-missing", "recorder-note", "recording-damaged")
+# Even as notes, these say that a part of the recorder stepped aside.
+DEGRADED = ("cupti-lent", "gpu-times-missing", "recorder-note", "recording-damaged")
 SOME = None
 
 
@@ -24,7 +24,8 @@ class Expected:
     plans: tuple[str, ...] = ()
     replays: int | None = None
     all_have_operators: bool = True
-    unconfirmed: int | None = 0  # launches while CUPTI is lent to the job's profiler; SOME for any
+    lines: int | None = 0  # how many have a Python line, at least; None for all
+    true_findings: tuple[str, ...] = ()  # any other error or warning is a false alarm
 
 
 def record(kit: Kit, session: Session, *command: object, **variables: object) -> str:
@@ -42,6 +43,16 @@ def record(kit: Kit, session: Session, *command: object, **variables: object) ->
         raise Failed(f"{failure} (it works without the recorder)") from None
 
 
+def whole_and_same_as_alone(
+    kit: Kit, session: Session, expected: Expected, *command: object, **variables: object
+) -> Row:
+    """For a job with a CUPTI client of its own, which prints what that saw."""
+    alone = session.run(*command, status=0, **variables).splitlines()
+    recorded = record(kit, session, *command, **variables).splitlines()
+    problems = [] if recorded == alone else [f"its client saw {recorded}, but alone {alone}"]
+    return judge(read_report(kit, session), expected, *problems, remark="its client as alone")
+
+
 def read_report(kit: Kit, session: Session) -> Report:
     if not (session.folder / "trace").exists():
         raise Failed("the job ran, but nothing was recorded")
@@ -55,8 +66,8 @@ def accounting_problems(report: Report, expected: Expected) -> Iterator[str]:
         yield "no GPU operations"
     if ops["linked"] != ops["total"]:
         yield f"{ops['linked']} of {ops['total']} linked {ops['unlinked_by_reason']}"
-    if expected.unconfirmed not in (ops["unconfirmed"], SOME):
-        yield f"{ops['unconfirmed']} unconfirmed, not {expected.unconfirmed}"
+    if ops["unconfirmed"]:
+        yield f"{ops['unconfirmed']} unconfirmed"
     if ops["untimed"]:
         yield f"{ops['untimed']} untimed"
     if ops["without_operator"] and expected.all_have_operators:
@@ -66,7 +77,17 @@ def accounting_problems(report: Report, expected: Expected) -> Iterator[str]:
     for process in report["processes"]:
         if process["end"] != "clean":
             yield f"process {process['pid']} ended {process['end']}"
-    yield from (found["message"] for found in report["findings"] if found["id"] in DEGRADED)
+    for found in report["findings"]:
+        is_alarm = found["severity"] != "note" or found["id"] in DEGRADED
+        if is_alarm and found["id"] not in expected.true_findings:
+            yield f"{found['severity']} [{found['id']}] {found['message']}"
+
+
+def line_problems(report: Report, expected: Expected) -> Iterator[str]:
+    lines = sum(source["gpu_ops"] for source in report["sources"] if source["file"].endswith(".py"))
+    wanted = report["gpu_ops"]["total"] if expected.lines is None else expected.lines
+    if lines < wanted:
+        yield f"{lines} operations have a Python line, not {wanted}"
 
 
 def count_problems(what: str, name: str, actual: int, wanted: int | None) -> Iterator[str]:
@@ -102,6 +123,7 @@ def plan_problems(report: Report, expected: Expected) -> Iterator[str]:
 def judge(report: Report, expected: Expected, *other_problems: str, remark: str = "") -> Row:
     problems = [
         *accounting_problems(report, expected),
+        *line_problems(report, expected),
         *content_problems(report, expected),
         *plan_problems(report, expected),
         *other_problems,

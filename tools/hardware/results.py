@@ -1,9 +1,10 @@
-"""Prints the table as the checks finish, and leaves it, results.json and the recordings behind."""
+"""Prints the table and writes the results as the checks finish, since a run may be killed."""
 
 import json
 import platform
 import sys
 import tarfile
+import time
 from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from .machine import MAJORS, Machine
 
 NOT_HARDWARE = "This ran on the simulator. It is no hardware result."
 MAX_ARCHIVE_BYTES = 12 << 20
-MAX_CHECK_BYTES = 4 << 20
+MAX_CHECK_BYTES = 8 << 20
 NAME_WIDTH = 48
 
 
@@ -31,7 +32,10 @@ class Outcome:
 
 
 class Results:
-    def __init__(self, kit: Kit, machine: Machine) -> None:
+    def __init__(self, kit: Kit, machine: Machine, folder: Path) -> None:
+        self.folder = folder
+        self.start = time.monotonic()
+        self.left_out: list[str] = []
         self.kit = kit
         self.machine = machine
         self.outcomes: list[Outcome] = []
@@ -73,10 +77,14 @@ class Results:
         for row in outcome.rows:
             name = f"  {row.fact}" if row.fact else outcome.check
             self.say(f"{row.status.value:8} {name:{NAME_WIDTH}} {row.detail}")
+        if outcome.failed and outcome.folder:
+            self.archive()
+        self.write()
 
-    def archive(self, path: Path) -> list[str]:
-        """Failed checks go in first. Returns the checks that were too large."""
-        left_out = []
+    def archive(self) -> None:
+        """Failed checks go in first."""
+        self.left_out = left_out = []
+        path = self.folder / "recordings.new"
         with path.open("wb") as file, tarfile.open(fileobj=file, mode="w:gz") as archive:
             for outcome in sorted(self.outcomes, key=lambda outcome: not outcome.failed):
                 if not outcome.folder:
@@ -86,9 +94,13 @@ class Results:
                     left_out.append(outcome.check)
                 else:
                     archive.add(outcome.folder, outcome.check)
-        return left_out
+        path.replace(self.folder / "recordings.tar.gz")
 
-    def as_json(self, seconds: float, left_out: list[str]) -> dict[str, object]:
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.start
+
+    def as_json(self) -> dict[str, object]:
         return {
             "device": self.machine.device,
             "hardware": not self.machine.simulated,
@@ -96,9 +108,9 @@ class Results:
             "libraries": self.machine.libraries,
             "python": platform.python_version(),
             "pack": self.kit.manifest or None,
-            "seconds": round(seconds, 1),
+            "seconds": round(self.seconds, 1),
             "counts": self.counts,
-            "not_archived": left_out,
+            "not_archived": self.left_out,
             "results": [
                 {"check": outcome.check, "seconds": round(outcome.seconds, 1)}
                 | {key: value for key, value in asdict(row).items() if value is not None}
@@ -108,18 +120,25 @@ class Results:
             ],
         }
 
-    def finish(self, folder: Path, seconds: float) -> None:
-        left_out = self.archive(folder / "recordings.tar.gz")
-        text = json.dumps(self.as_json(seconds, left_out), indent=2, default=str)
-        (folder / "results.json").write_text(text + "\n")
+    def write(self) -> None:
+        draft = self.folder / "results.new"
+        for name, text in (
+            ("results.json", json.dumps(self.as_json(), indent=2, default=str)),
+            ("results.txt", "\n".join(self.lines)),
+        ):
+            draft.write_text(text + "\n")
+            draft.replace(self.folder / name)
+
+    def finish(self) -> None:
+        self.archive()
         self.say()
         tally = ", ".join(f"{count} {status}" for status, count in self.counts.items())
-        self.say(f"{tally}, in {seconds:.0f} s on {self.machine.device}")
+        self.say(f"{tally}, in {self.seconds:.0f} s on {self.machine.device}")
         if self.failed:
             self.say(f"Failed: {' '.join(self.failed)}")
-        if left_out:
-            self.say(f"Too large to keep: {' '.join(left_out)}")
+        if self.left_out:
+            self.say(f"Too large to keep: {' '.join(self.left_out)}")
         if self.machine.simulated:
             self.say(NOT_HARDWARE)
-        (folder / "results.txt").write_text("\n".join(self.lines) + "\n")
-        print(f"The results and recordings are in {folder}")
+        self.write()
+        print(f"The results and recordings are in {self.folder}")

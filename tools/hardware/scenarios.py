@@ -7,8 +7,8 @@ from functools import partial
 
 from .check import Check, Failed, Row, Session, Skipped, Status
 from .kit import Kit
-from .machine import MAJORS, Machine
-from .recording import SOME, Expected, judge, read_report, record
+from .machine import MAJORS, Machine, soname
+from .recording import SOME, Expected, judge, read_report, record, whole_and_same_as_alone
 
 SECONDS = 30
 
@@ -33,6 +33,7 @@ RUNTIME_CALLS = Expected(
     kernels={"alpha": 1, "beta": 1, "gamma": 1},
     operators={"kernels": 3}
     | dict.fromkeys(["linear_copies", "array_copies", "batch_copies", "fills"], SOME),
+    true_findings=("cuda-error",),  # one launch has an empty grid
 )
 DRIVER_CALLS = Expected(
     kernels={"alpha": 4},
@@ -45,6 +46,10 @@ LIBRARIES = Expected(
     operators=dict.fromkeys(["cublasSgemm_v2", "cudnnConvolutionForward"], SOME),
     plans=("conv_fwd", "conv_bwd_data", "conv_bwd_filter"),
 )
+INVALIDATED = Expected(
+    operators={"first": 0, "fourth": 1}, replays=0, true_findings=("capture-invalidated",)
+)
+PLUGIN = Expected({"alpha": 2}, {"run_plugin": 2}, true_findings=("cuda-error",))
 # Whether a child graph's nodes can be traced to their capture is a probe's question.
 CHILD = Expected({"alpha": 20, "beta": 10}, {"add_kernel": 10}, all_have_operators=False)
 
@@ -60,10 +65,12 @@ SCENARIOS = [
     graph("destroyed-source", 10, first=10, second=10),
     graph("cloned", 10, first=10, second=10),
     graph("joined", 10, first=10, third=1, fourth=1, fill_and_copy=SOME),
-    graph("invalidated", 0, first=0, fourth=1),
+    Scenario("graph-invalidated", "graphs invalidated", INVALIDATED),
     graph("updated", 30, first=20, second=10, third=10, fourth=20),
     graph("explicit-nodes", 20, add_kernel=10, set_kernel=10),
     graph("resized", 10, first=10),
+    Scenario("fabric-fallback", "refusals fallback", Expected({"alpha": SOME})),
+    Scenario("reloaded-module", "refusals reloaded-module", Expected({"old": 1, "new": 1})),
     Scenario("graph-child", "graphs child", CHILD),
     Scenario(
         "level-graphs",
@@ -84,6 +91,9 @@ FAILURES = {
     "threads-in-local-mode": [],
     "legacy-beside-non-blocking": [],
 }
+
+# Cases of clients.c. Those that name a subscriber skip themselves before CUPTI 13.3.
+CLIENTS = ("turns", "toggled", "calls-only", "finalized", "own-clock", "replays", "scoped")
 
 
 def run_scenario(
@@ -108,10 +118,18 @@ def run_failure(
     yield Row(Status.PASSED, f"found {', '.join(errors) or 'no error'}")
 
 
+def run_client(
+    case: str, kit: Kit, machine: Machine, major: int, session: Session
+) -> Iterator[Row]:
+    command = kit.scenarios / f"clients-cu{major}", case, soname("cupti", major)
+    path = machine.library_path(major)
+    yield whole_and_same_as_alone(kit, session, Expected(), *command, LD_LIBRARY_PATH=path)
+
+
 def run_plugin(kit: Kit, machine: Machine, major: int, session: Session) -> Iterator[Row]:
     command = kit.scenarios / "plugin_host", kit.scenarios / f"plugin-cu{major}.so"
     record(kit, session, *command, LD_LIBRARY_PATH=machine.library_path(major))
-    yield judge(read_report(kit, session), Expected({"alpha": 2}, {"run_plugin": 2}))
+    yield judge(read_report(kit, session), PLUGIN)
 
 
 def run_static(kit: Kit, machine: Machine, major: int, session: Session) -> Iterator[Row]:
@@ -137,6 +155,7 @@ def run_killed(kit: Kit, machine: Machine, major: int, session: Session) -> Iter
 def scenario_checks(kit: Kit, machine: Machine, major: int) -> list[Check]:
     runners = {s.name: partial(run_scenario, s) for s in SCENARIOS if major in s.majors}
     runners |= {f"finding-{case}": partial(run_failure, case) for case in FAILURES}
+    runners |= {f"client-{case}": partial(run_client, case) for case in CLIENTS}
     runners |= {"rtld-local": partial(run_plugin), "killed": partial(run_killed)}
     if major == 13:
         runners["static-cudart"] = partial(run_static)

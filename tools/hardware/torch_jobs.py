@@ -1,10 +1,10 @@
 """The jobs of tests/torch/jobs under the recorder, and beside torch.profiler."""
 
 import os
-import re
 import shutil
 import sys
 from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.util import find_spec
@@ -13,10 +13,11 @@ from pathlib import Path
 from .check import Check, Row, Session, Skipped, last_line
 from .kit import HERE, Kit
 from .machine import Machine
-from .recording import SOME, Expected, judge, read_report, record
+from .recording import SOME, Expected, judge, read_report, record, whole_and_same_as_alone
 
 SECONDS = 120
-NEED_ARGUMENTS = {"loader.py", "profile_models.py"}
+NEED_ARGUMENTS = {"loader.py", "profile_models.py", "ranks.py"}
+EXPANDABLE = {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
 
 
 @dataclass(frozen=True)
@@ -25,10 +26,14 @@ class Job:
     case: str | None = None
     expected: Expected = field(default_factory=Expected)
     compare_with_profiler: bool = False
+    variant: str | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
-        return "-".join(filter(None, [self.script.stem.replace("_", "-"), self.case]))
+        return "-".join(
+            filter(None, [self.script.stem.replace("_", "-"), self.variant or self.case])
+        )
 
     @property
     def words(self) -> list[str]:
@@ -36,7 +41,7 @@ class Job:
 
 
 def having(*operators: str, plans: tuple[str, ...] = ()) -> Expected:
-    return Expected(operators=dict.fromkeys(operators, SOME), plans=plans)
+    return Expected(operators=dict.fromkeys(operators, SOME), plans=plans, lines=None)
 
 
 def listed_jobs(folder: Path) -> list[Job]:
@@ -49,9 +54,10 @@ def listed_jobs(folder: Path) -> list[Job]:
     return [
         Job(training, "convnet", convnet, compare_with_profiler=True),
         Job(training, "transformer", having("aten::linear"), compare_with_profiler=True),
-        Job(training, "graph", Expected(replays=10), compare_with_profiler=True),
+        Job(training, "graph", Expected(replays=10, lines=None), compare_with_profiler=True),
         # Autotuning launches as often as it sees fit, so two runs need not agree.
-        Job(training, "compiled", Expected({"triton_": SOME})),
+        Job(training, "compiled", Expected({"triton_": SOME}, lines=3)),
+        Job(training, "convnet", convnet, variant="expandable-segments", variables=EXPANDABLE),
         Job(HERE / "jobs/attention.py", None, having(plans=("attention_fwd", "attention_bwd"))),
     ]
 
@@ -60,12 +66,8 @@ def other_jobs(folder: Path, listed: list[Job]) -> list[Job]:
     """Every other script there runs with no arguments, and must be linked in full."""
     left_out = {job.script.name for job in listed} | NEED_ARGUMENTS
     scripts = [script for script in sorted(folder.glob("*.py")) if script.name not in left_out]
-    return [Job(script, None, loosely(script)) for script in scripts]
-
-
-def loosely(script: Path) -> Expected:
-    may_profile = re.search(r"\bprofile\(", script.read_text())
-    return Expected(all_have_operators=False, unconfirmed=SOME if may_profile else 0)
+    expected = Expected(all_have_operators=False, lines=1)
+    return [Job(script, None, expected) for script in scripts]
 
 
 def need_triton() -> None:
@@ -79,7 +81,7 @@ def run_job(job: Job, kit: Kit, machine: Machine, session: Session) -> Iterator[
     machine.need_torch()
     if "compiled" in job.name:
         need_triton()
-    record(kit, session, sys.executable, *job.words)
+    record(kit, session, sys.executable, *job.words, **job.variables)
     report = read_report(kit, session)
     if not job.compare_with_profiler:
         yield judge(report, job.expected)
@@ -90,23 +92,32 @@ def run_job(job: Job, kit: Kit, machine: Machine, session: Session) -> Iterator[
     yield judge(report, job.expected, *problems, remark="as many as torch.profiler saw")
 
 
-def run_own_profiler(kit: Kit, machine: Machine, session: Session) -> Iterator[Row]:
+def run_own_profiler(teardown: int, kit: Kit, machine: Machine, session: Session) -> Iterator[Row]:
     machine.need_torch()
-    seen = last_line(record(kit, session, sys.executable, HERE / "jobs/own_profiler.py"))
+    operators = {"aten::exp": 200, "aten::cos": 110, "aten::tanh": 50, "aten::neg_": 70}
+    expected = Expected(operators=operators, replays=35, lines=None)
+    job = sys.executable, HERE / "jobs/own_profiler.py"
+    variables = {"TEARDOWN_CUPTI": teardown, "SIMGPU_SLOW_KERNEL": "*spin_kernel*"}
+    yield whole_and_same_as_alone(kit, session, expected, *job, **variables)
+
+
+def run_ranks(kit: Kit, machine: Machine, session: Session) -> Iterator[Row]:
+    machine.need_torch()
+    if machine.device_count < 2:
+        raise Skipped("this takes two GPUs")
+    torchrun = sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"
+    record(kit, session, *torchrun, kit.torch_jobs / "ranks.py")
     report = read_report(kit, session)
-    problems = [] if seen == "20 40" else [f"torch.profiler saw {seen} operations, not 20 40"]
-    if report["gpu_ops"]["time_ns"] > report["run"]["end_ns"] - report["run"]["start_ns"]:
-        problems.append("the kernels took longer than the job, so the clock is wrong")
-    expected = Expected(
-        operators={"aten::sin": 10, "aten::exp": 30, "aten::tanh": 50}, unconfirmed=60
-    )
-    yield judge(report, expected, *problems, remark="torch.profiler saw its own 60")
+    problems = [] if report["collectives"] else ["no collective has a kernel"]
+    yield judge(report, Expected(lines=None, true_findings=("straggler",)), *problems)
 
 
 def torch_checks(kit: Kit, machine: Machine) -> list[Check]:
     jobs = listed_jobs(kit.torch_jobs)
     jobs += other_jobs(kit.torch_jobs, jobs)
     return [
-        Check("torch/own-profiler", SECONDS, partial(run_own_profiler, kit, machine)),
+        Check("torch/own-profiler", SECONDS, partial(run_own_profiler, 0, kit, machine)),
+        Check("torch/own-profiler-teardown", SECONDS, partial(run_own_profiler, 1, kit, machine)),
         *(Check(f"torch/{job.name}", SECONDS, partial(run_job, job, kit, machine)) for job in jobs),
+        Check("torch/ranks", SECONDS, partial(run_ranks, kit, machine)),
     ]

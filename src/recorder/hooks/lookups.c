@@ -61,11 +61,13 @@ __asm__(".pushsection .text\n"
         ".cfi_endproc\n"
         ".size stubs, . - stubs\n"
 
-        ".globl wrap_dlsym_in_libc, wrap_dlsym_in_libdl\n"
+        ".globl wrap_dlsym_in_libc, wrap_dlsym_in_libdl, wrap_dlsym_unversioned\n"
+        ".type wrap_dlsym_unversioned, @function\n"
         ".type wrap_dlsym_in_libc, @function\n"
         ".type wrap_dlsym_in_libdl, @function\n"
         "wrap_dlsym_in_libc:\n"
         "wrap_dlsym_in_libdl:\n"
+        "wrap_dlsym_unversioned:\n"
         ".cfi_startproc\n"
         "    endbr64\n"
         "    movq (%rsp), %rdx\n"
@@ -85,6 +87,8 @@ __asm__(".pushsection .text\n"
 /* clang-format on */
 EXPORT_VERSION(wrap_dlsym_in_libc, "dlsym", "GLIBC_2.34");
 EXPORT_VERSION(wrap_dlsym_in_libdl, "dlsym", "GLIBC_2.2.5");
+/* A wheel that was linked without libdl, as Triton's Proton is, imports it with no version. */
+EXPORT_VERSION(wrap_dlsym_unversioned, "dlsym", "CUTRAIL");
 
 /* It may be another preload's, which has no version. */
 BEFORE_SANITIZERS static dlsym_function *next_dlsym(void)
@@ -112,12 +116,27 @@ BEFORE_SANITIZERS static const struct family *family_of(const char *name)
     return NULL;
 }
 
+static const char *file_of(const void *caller)
+{
+    Dl_info info;
+    return dladdr(caller, &info) && info.dli_fname ? path_base(info.dli_fname) : "";
+}
+
 /* cuDNN's parts find each other with dlsym, and those calls are not the job's. */
 static bool is_part_of(const struct family *family, const void *caller)
 {
-    Dl_info info;
-    const char *file = dladdr(caller, &info) && info.dli_fname ? path_base(info.dli_fname) : "";
+    const char *file = file_of(caller);
     return text_starts_with(file, "lib") && text_starts_with(file + strlen("lib"), family->prefix);
+}
+
+/* NVIDIA's Python bindings, such as cupti-python, make their library global and then use
+ * RTLD_DEFAULT as its handle. The global scope comes first, so it is the same from here. */
+static bool is_binding_of(const struct family *family, const char *name, const void *caller)
+{
+    const char *file = file_of(caller);
+    return text_starts_with(file, family->prefix) &&
+           text_starts_with(file + strlen(family->prefix), ".cpython-") &&
+           next_dlsym()(RTLD_DEFAULT, name);
 }
 
 static void *wrapper_of(const struct family *family, const char *name)
@@ -171,9 +190,10 @@ FOR_ASSEMBLY BEFORE_SANITIZERS dlsym_function *choose_dlsym(void *handle, const 
                                                             const char *caller)
 {
     /* Relaxed: a wrapper passes its call on whatever the state has become. */
-    bool redirects = handle != RTLD_DEFAULT && handle != RTLD_NEXT && name && family_of(name) &&
+    bool redirects = handle != RTLD_NEXT && name && family_of(name) &&
                      !(caller >= __ehdr_start && caller < __etext) &&
-                     atomic_load_explicit(&recorder_state, memory_order_relaxed) != RECORDER_OFF;
+                     atomic_load_explicit(&recorder_state, memory_order_relaxed) != RECORDER_OFF &&
+                     (handle != RTLD_DEFAULT || is_binding_of(family_of(name), name, caller));
     return redirects ? redirecting_dlsym : next_dlsym();
 }
 

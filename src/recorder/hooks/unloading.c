@@ -51,6 +51,7 @@ static int close_library(void *handle)
     }                                             \
     EXPORT_VERSION(wrap_dlclose_##tag, "dlclose", version)
 
+WRAP_VERSION(unversioned, "CUTRAIL");
 WRAP_VERSION(in_libc, "GLIBC_2.34");
 #ifdef __x86_64__
 WRAP_VERSION(in_libdl, "GLIBC_2.2.5");

@@ -1,4 +1,5 @@
-"""One rank of DDP, for torchrun. With the argument "skip", rank 1 leaves out an all-reduce."""
+"""One rank of DDP, for torchrun. With the argument "skip", rank 1 leaves out an all-reduce, and
+with "coalesce" two more share a launch."""
 
 import os
 import sys
@@ -27,6 +28,11 @@ for step in range(12):
     loss.item()  # wait
     if skips:
         time.sleep(600)
+
+if sys.argv[1:] == ["coalesce"]:
+    with dist._coalescing_manager(device=loss.device):  # coalesced
+        dist.broadcast(layers[0].weight.detach(), 0)
+        dist.broadcast(layers[2].weight.detach(), 0)
 
 if rank == 0:
     dist.send(loss.detach(), 1)

@@ -6,26 +6,33 @@ import os
 import runpy
 import sys
 import tempfile
-from collections.abc import Callable
 
 import torch
 
 
-def count_gpu_operations(work: Callable[[], object]) -> int:
-    """Counts only those that have a duration, so that a profiler with a broken clock shows."""
-    with torch.profiler.profile(activities=torch.profiler.supported_activities()) as profiler:
-        work()
-        torch.cuda.synchronize()
+def timed_operations(profiler: torch.profiler.profile) -> list[str | None]:
+    """For each GPU operation that has a duration, the call that the profiler ties it to."""
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "trace.json")
         profiler.export_chrome_trace(path)
         with open(path, errors="replace") as file:
             events = json.load(file)["traceEvents"]
-    kinds = ("kernel", "gpu_memcpy", "gpu_memset")
-    return sum(event.get("cat") in kinds and event["dur"] > 0 for event in events)
+    calls = {
+        event["args"].get("correlation"): event["name"]
+        for event in events
+        if event.get("cat") in ("cuda_runtime", "cuda_driver")
+    }
+    return [
+        calls.get(event["args"]["correlation"])
+        for event in events
+        if event.get("cat") in ("kernel", "gpu_memcpy", "gpu_memset") and event["dur"] > 0
+    ]
 
 
 if __name__ == "__main__":
     del sys.argv[0]
     sys.path[0] = os.path.dirname(sys.argv[0])
-    print(count_gpu_operations(lambda: runpy.run_path(sys.argv[0], run_name="__main__")))
+    with torch.profiler.profile() as profiler:
+        runpy.run_path(sys.argv[0], run_name="__main__")
+        torch.cuda.synchronize()
+    print(len(timed_operations(profiler)))

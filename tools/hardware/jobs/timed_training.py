@@ -1,51 +1,84 @@
-"""timed_training.py BOUND PROFILER: prints the median seconds of a training step.
+"""timed_training.py SECONDS PROFILER: prints the median seconds of three training steps, as JSON.
 
-BOUND is gpu or launch, and PROFILER is none, plain or stacks.
+One is bound by the GPU, one by its launches, and one is a replayed graph. Each runs for SECONDS.
+PROFILER is none, plain or stacks.
 """
 
 import contextlib
+import json
 import os
 import statistics
 import sys
 import time
+from collections.abc import Callable
 
 import torch
 from torch import nn
-from torch.profiler import ProfilerActivity, profile
+from torch.profiler import profile
 
-SECONDS, STEPS_PER_SAMPLE = 1.5, 4
+STEPS_PER_SAMPLE = 4
+# More would wear out CUPTI's pool of device buffers, which is another check's matter.
+MOST_SAMPLES = 500
+Step = Callable[[], None]
 
 
-def main() -> None:
-    width, tokens = {"gpu": (2048, 8192), "launch": (64, 32)}[sys.argv[1]]
+def training_step(width: int, tokens: int, capturable: bool = False) -> Step:
     with torch.device("cuda"):
         layer = nn.TransformerEncoderLayer(width, 4, 4 * width, batch_first=True)
         model = nn.TransformerEncoder(layer, 2).bfloat16()
         batch = torch.randn(8, tokens // 8, width).bfloat16()
-    optimizer = torch.optim.Adam(model.parameters())
+    optimizer = torch.optim.Adam(model.parameters(), capturable=capturable)
 
-    def sample() -> float:
-        start = time.perf_counter()
-        for _ in range(STEPS_PER_SAMPLE):
-            optimizer.zero_grad()
-            model(batch).sum().backward()
-            optimizer.step()
-        torch.cuda.synchronize()
-        return (time.perf_counter() - start) / STEPS_PER_SAMPLE
+    def step() -> None:
+        optimizer.zero_grad()
+        model(batch).sum().backward()
+        optimizer.step()
 
-    sample()
-    activities = [ProfilerActivity.CPU, ProfilerActivity.CUDA]
-    profiler = contextlib.nullcontext()
-    if sys.argv[2] != "none":
-        profiler = profile(activities=activities, with_stack=sys.argv[2] == "stacks")
-    with profiler:
-        sample()
-        samples, end = [sample()], time.perf_counter() + SECONDS
-        while time.perf_counter() < end:
-            samples.append(sample())
-        print(statistics.median(samples), flush=True)
+    return step
+
+
+def replayed(step: Step) -> Step:
+    side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(side):
+        sample(step)
+    with torch.cuda.graph(graph, stream=side):
+        step()
+    replay: Step = graph.replay
+    return replay
+
+
+def sample(step: Step) -> float:
+    start = time.perf_counter()
+    for _ in range(STEPS_PER_SAMPLE):
+        step()
+    torch.cuda.synchronize()
+    return (time.perf_counter() - start) / STEPS_PER_SAMPLE
+
+
+def median_time(step: Step, seconds: float) -> float:
+    sample(step)
+    samples, end = [sample(step)], time.perf_counter() + seconds
+    while time.perf_counter() < end and len(samples) < MOST_SAMPLES:
+        samples.append(sample(step))
+    return statistics.median(samples)
+
+
+def main() -> None:
+    seconds, profiler = float(sys.argv[1]), sys.argv[2]
+    steps = {
+        "GPU-bound": training_step(2048, 8192),
+        "launch-bound": training_step(64, 32),
+        "replayed": replayed(training_step(64, 32, capturable=True)),
+    }
+    for step in steps.values():
+        sample(step)
+    is_profiled = profiler != "none"
+    with profile(with_stack=profiler == "stacks") if is_profiled else contextlib.nullcontext():
+        times = {bound: median_time(step, seconds) for bound, step in steps.items()}
+        print(json.dumps(times), flush=True)
         # The profiler would take longer to stop than the measurement took.
-        if sys.argv[2] != "none":
+        if is_profiled:
             os._exit(0)
 
 

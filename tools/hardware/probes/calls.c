@@ -229,3 +229,26 @@ void probe_foreign_event(void)
     OK(cudaSetDevice(1));
     tell("error_for_foreign_event", "%d", cudaEventRecord(event, new_stream()));
 }
+
+void probe_reload(void)
+{
+    observe_everything();
+    for (const char *const *name = (const char *[]){"old", "new", NULL}; *name; name++) {
+        cudaKernel_t kernel;
+        cudaLibrary_t library = load_kernel(&kernel, *name, "");
+        forget();
+        LAUNCH(kernel, 0);
+        collect();
+        OK(cudaLibraryUnload(library));
+    }
+    tell_whether("names_survive_reload", find_kernel("new"));
+}
+
+void probe_fabric(void)
+{
+    OK(cudaFree(NULL));
+    CUmemAllocationProp properties = {
+        CU_MEM_ALLOCATION_TYPE_PINNED, CU_MEM_HANDLE_TYPE_FABRIC, {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+    CUresult result = cuMemCreate(&(CUmemGenericAllocationHandle){0}, 2 << 20, &properties, 0);
+    tell("fabric_refusal", result ? "%d" : "unknown: this machine has a fabric", result);
+}

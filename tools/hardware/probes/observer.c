@@ -159,6 +159,24 @@ void forget(void)
     seen.call_count = seen.event_count = seen.record_count = 0;
 }
 
+void pin_device_buffers(void)
+{
+    OK(cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED,
+                                 &(size_t){sizeof(uint8_t)}, &(uint8_t){1}));
+}
+
+cudaGraphExec_t graph_of_alphas(cudaStream_t stream, int nodes)
+{
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    for (int i = 0; i < nodes; i++)
+        LAUNCH(alpha, stream);
+    OK(cudaStreamEndCapture(stream, &graph));
+    OK(cudaGraphInstantiate(&executable, graph, 0));
+    return executable;
+}
+
 const struct seen_call *find_call(CUpti_CallbackDomain domain, const char *text)
 {
     EACH_CALL(call)

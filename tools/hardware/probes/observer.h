@@ -65,6 +65,10 @@ void observe_everything(void);
 void collect(void);
 void forget(void);
 
+/* Has the GPU write its times to pinned host memory. It must come before the first context. */
+void pin_device_buffers(void);
+cudaGraphExec_t graph_of_alphas(cudaStream_t stream, int nodes);
+
 void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *max_records);
 void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
                           size_t used);

@@ -125,6 +125,20 @@ cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t matLayout
     return store(&layout->batch, sizeof layout->batch, buf, sizeInBytes);
 }
 
+cublasStatus_t cublasLtMatrixLayoutGetAttribute(cublasLtMatrixLayout_t matLayout,
+                                                cublasLtMatrixLayoutAttribute_t attr, void *buf,
+                                                size_t sizeInBytes, size_t *sizeWritten)
+{
+    const struct layout *layout = (const struct layout *)matLayout;
+    if (!layout)
+        return CUBLAS_STATUS_INVALID_VALUE;
+    if (attr != CUBLASLT_MATRIX_LAYOUT_TYPE)
+        return CUBLAS_STATUS_NOT_SUPPORTED;
+    if (sizeWritten)
+        *sizeWritten = sizeof layout->type;
+    return store(buf, sizeInBytes, &layout->type, sizeof layout->type);
+}
+
 cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t *pref)
 {
     *pref = copy_of(&(struct preference){0}, sizeof(struct preference));

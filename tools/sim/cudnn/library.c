@@ -44,6 +44,16 @@ size_t cudnnGetCudartVersion(void)
     return CUDART_VERSION;
 }
 
+/* The real ones load a part of cuDNN each, and here there are no parts. */
+cudnnStatus_t cudnnGraphVersionCheck(void)
+{
+    return CUDNN_STATUS_SUCCESS;
+}
+
+cudnnStatus_t cudnnOpsVersionCheck(void) __attribute__((alias("cudnnGraphVersionCheck")));
+cudnnStatus_t cudnnCnnVersionCheck(void) __attribute__((alias("cudnnGraphVersionCheck")));
+cudnnStatus_t cudnnAdvVersionCheck(void) __attribute__((alias("cudnnGraphVersionCheck")));
+
 cudnnStatus_t cudnnGetProperty(libraryPropertyType type, int *value)
 {
     int version = library_version();

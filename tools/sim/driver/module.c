@@ -5,6 +5,12 @@
 
 #include "driver.h"
 
+enum {
+    GLOBAL_SIZE = 64 << 10
+};
+
+__typeof__(cuMemAlloc_v2) sim_cuMemAlloc_v2;
+
 struct CUmod_st {
     /* PTX says which kernels exist. A binary image is taken to hold whichever is asked for. */
     bool is_ptx;
@@ -174,6 +180,16 @@ CUresult sim_cuModuleGetFunction(CUfunction *function, CUmodule module, const ch
     return *function ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
+/* Images are not read, so a variable has an invented size, and no value between two lookups. */
+CUresult sim_cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *size, CUmodule module,
+                                  const char *name)
+{
+    TRY(handle_check(module, HANDLE_MODULE));
+    if (size)
+        *size = GLOBAL_SIZE;
+    return address ? sim_cuMemAlloc_v2(address, GLOBAL_SIZE) : CUDA_SUCCESS;
+}
+
 CUresult sim_cuModuleGetLoadingMode(CUmoduleLoadingMode *mode)
 {
     *mode = CU_MODULE_LAZY_LOADING;
@@ -230,6 +246,12 @@ CUresult sim_cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfu
         return CUDA_ERROR_INVALID_VALUE;
     *value = kernel->attributes[attribute];
     return CUDA_SUCCESS;
+}
+
+CUresult sim_cuKernelGetAttribute(int *value, CUfunction_attribute attribute, CUkernel kernel,
+                                  CUdevice device)
+{
+    return sim_cuFuncGetAttribute(value, attribute, (CUfunction)kernel);
 }
 
 CUresult sim_cuFuncSetAttribute(CUfunction kernel, CUfunction_attribute attribute, int value)

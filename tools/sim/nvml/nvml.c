@@ -98,6 +98,11 @@ nvmlReturn_t nvmlSystemGetCudaDriverVersion_v2(int *cudaDriverVersion)
     return NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned int length)
+{
+    return copy_text((nvmlDevice_t)1, version, length, "580.0.0");
+}
+
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned int *deviceCount)
 {
     if (users == 0)
@@ -163,4 +168,33 @@ nvmlReturn_t nvmlDeviceGetNvLinkRemotePciInfo_v2(nvmlDevice_t device, unsigned i
                                                  nvmlPciInfo_t *pci)
 {
     return unsupported(device, pci);
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned int link,
+                                      nvmlEnableState_t *isActive)
+{
+    return unsupported(device, isActive);
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkCapability(nvmlDevice_t device, unsigned int link,
+                                           nvmlNvLinkCapability_t capability,
+                                           unsigned int *capResult)
+{
+    return unsupported(device, capResult);
+}
+
+nvmlReturn_t nvmlDeviceGetCurrPcieLinkGeneration(nvmlDevice_t device, unsigned int *currLinkGen)
+{
+    nvmlReturn_t result = check(device, currLinkGen);
+    if (result == NVML_SUCCESS)
+        *currLinkGen = 5;
+    return result;
+}
+
+nvmlReturn_t nvmlDeviceGetCurrPcieLinkWidth(nvmlDevice_t device, unsigned int *currLinkWidth)
+{
+    nvmlReturn_t result = check(device, currLinkWidth);
+    if (result == NVML_SUCCESS)
+        *currLinkWidth = 16;
+    return result;
 }

@@ -1,7 +1,8 @@
 """Makes Python use the stand-ins. tools/simgpu puts this folder on PYTHONPATH.
 
-PyTorch finds NVIDIA's libraries through DT_RPATH and by full path, and both beat LD_LIBRARY_PATH.
-So the stand-ins are loaded just before it is imported, with RTLD_LOCAL as the real ones would be.
+A framework finds NVIDIA's libraries through DT_RPATH and by full path, and both beat
+LD_LIBRARY_PATH. So the stand-ins are loaded just before it is imported, with RTLD_LOCAL as the
+real ones would be.
 """
 
 import os
@@ -9,6 +10,7 @@ import sys
 
 # The driver and NVML are not linked by anything, so the search path is enough for them.
 LOADED_ON_DEMAND = ("libcuda.so.1", "libnvidia-ml.so.1")
+FRAMEWORKS = ("torch", "jax", "cupy", "numba")
 
 
 def load_stand_ins(folder: str) -> None:
@@ -29,13 +31,21 @@ def load_stand_ins(folder: str) -> None:
     vars(ctypes)["_dlopen"] = dlopen
 
 
-class LoadBeforeTorch:
+def show_device_file() -> None:
+    """JAX looks for the kernel driver's file before it tries CUDA."""
+    exists = os.path.exists
+    os.path.exists = lambda path: path == "/dev/nvidiactl" or exists(path)
+
+
+class LoadBeforeFramework:
     """An import hook that finds nothing itself."""
 
     loaded = False
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name == "torch" and not self.loaded:
+        if name == "jax":
+            show_device_file()
+        if name in FRAMEWORKS and not self.loaded:
             self.loaded = True
             load_stand_ins(os.environ["SIMGPU_FOLDER"])
 
@@ -52,5 +62,5 @@ def run_hidden_sitecustomize() -> None:
 
 
 if "SIMGPU_FOLDER" in os.environ:
-    sys.meta_path.insert(0, LoadBeforeTorch())
+    sys.meta_path.insert(0, LoadBeforeFramework())
 run_hidden_sitecustomize()

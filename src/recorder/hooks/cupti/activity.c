@@ -105,10 +105,10 @@ static CUptiResult flush(bool forced)
     return result;
 }
 
-/* Flushes until the buffers that CUPTI holds now have come back. False if time runs out. */
-static bool drain(uint64_t patience)
+/* Flushes until the buffers up to this one have come back. False if time runs out. */
+static bool drain(uint64_t newest, uint64_t patience)
 {
-    uint64_t newest = buffers_given(), deadline = clock_now() + patience;
+    uint64_t deadline = clock_now() + patience;
     while (flush(false) == CUPTI_SUCCESS && buffers_held_up_to(newest) && clock_now() < deadline)
         clock_sleep(DRAIN_STEP);
     return !buffers_held_up_to(newest);
@@ -116,7 +116,8 @@ static bool drain(uint64_t patience)
 
 CUptiResult activity_flush(bool forced)
 {
-    if (forced && holder == HELD_BY_US && drain(CLIENT_PATIENCE) && !subscription_has_others())
+    if (forced && holder == HELD_BY_US && drain(client_records_newest_buffer(), CLIENT_PATIENCE) &&
+        !subscription_has_others())
         return CUPTI_SUCCESS;
     return flush(forced);
 }
@@ -179,7 +180,7 @@ static void collect_last(void)
 {
     uint64_t now = clock_now(), newest = buffers_given();
     collect(NULL);
-    if (holder == HELD_BY_US && !drain(EXIT_PATIENCE))
+    if (holder == HELD_BY_US && !drain(buffers_given(), EXIT_PATIENCE))
         flush(true);
     if (holder == HELD_BY_US && buffers_held_up_to(newest))
         give_up_to_unseen_client();
@@ -213,7 +214,7 @@ void activity_lend(void)
     bool locked = lock_for_loan();
     if (holder == HELD_BY_US) {
         uint64_t now = clock_now();
-        activity_flush(true);
+        drain(buffers_given(), CLIENT_PATIENCE);
         kinds_before_loan = kinds_ours();
         kinds_set_ours(0, CUPTI_ACTIVITY_KIND_INVALID);
         flush(true);

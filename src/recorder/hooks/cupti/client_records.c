@@ -195,6 +195,11 @@ void client_records_change(bool wants_any)
     client_records_await_call = true;
 }
 
+uint64_t client_records_newest_buffer(void)
+{
+    return is_tracing ? buffers_given() : last_buffer;
+}
+
 bool client_records_are_due(void)
 {
     return is_due;

@@ -23,6 +23,8 @@ void client_records_register(struct client_handlers handlers);
 void client_records_change(bool wants_any);
 /* Whether records may still come for it. */
 bool client_records_are_due(void);
+/* The last of our buffers that can hold one. Its flush need not wait for later work. */
+uint64_t client_records_newest_buffer(void);
 
 /* Relaxed: whoever acts on it takes a lock. */
 extern _Atomic bool client_records_await_call;
