@@ -1,4 +1,4 @@
-"""Long kernels, deep queues and long runs of replays keep their times, or the report says why not."""
+"""Long kernels, deep queues and many replays keep their times, or the report says why not."""
 
 import pytest
 from support import record, scenario

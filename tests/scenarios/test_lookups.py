@@ -1,4 +1,4 @@
-"""dlsym answers as it does without the recorder, but for the wrapped calls of a library's handle."""
+"""dlsym answers as it does without the recorder, but for wrapped calls on a library's handle."""
 
 import shutil
 

@@ -1,4 +1,4 @@
-"""Backward work goes to the line that made its node, else to backward(), and never to a neighbour."""
+"""Backward work goes to the line that made its node, else to backward(), never to a neighbour."""
 
 from collections import Counter
 

@@ -2,11 +2,10 @@
 
 import json
 import re
-import re
 from pathlib import Path
 
 import pytest
-from support import PYTHON, ROOT, SIMGPU, nanoseconds, record, run
+from support import PYTHON, ROOT, SIMGPU, record, run
 from support.ledger import assert_all_linked, paired_with_ledger
 
 JOBS = Path(__file__).with_name("jobs")

@@ -1,4 +1,4 @@
-"""Triton's Proton, which finds a CUPTI of its own with dlsym. It prints how many kernels that timed."""
+"""Triton's Proton, which looks up a CUPTI of its own. It prints how many kernels that timed."""
 
 import json
 from pathlib import Path
