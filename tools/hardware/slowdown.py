@@ -60,7 +60,7 @@ def measure(ways: Mapping[str, Way], kit: Kit, machine: Machine, session: Sessio
     """Each way is told as soon as it is known, and a second run alone then shows the noise."""
     machine.need_torch()
     job = (sys.executable, HERE / "jobs/timed_training.py", 0.05 if machine.simulated else 1.5)
-    alone = partial(profiled, "none")
+    alone: Way = partial(profiled, "none")
 
     def times(way: Way) -> Times:
         return dict(json.loads(last_line(way(kit, session, job))))
