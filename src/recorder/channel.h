@@ -11,11 +11,11 @@ struct channel {
     bool dropping;       /* the last wait for room was in vain */
     /* Relaxed: its threads count them, and others only compare the sum with the records. */
     _Atomic uint64_t kernel_launches;
-    void *owner_state; /* whatever the claimant keeps with it */
 
     /* The writer reads these, so they keep off the producer's cache line. */
     _Alignas(64) struct ring_header *ring;
     struct channel *next;
+    void *owner_state; /* whatever the claimant keeps with it */
     bool has_file;
     _Atomic bool claimed;
 };

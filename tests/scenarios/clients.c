@@ -245,7 +245,8 @@ static void replays(void)
     OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     for (int i = 0; i < 10; i++)
         LAUNCH(beta, stream);
-    OK(cudaStreamEndCapture(stream, &graph) || cudaGraphInstantiate(&executable, graph, 0));
+    OK(cudaStreamEndCapture(stream, &graph));
+    OK(cudaGraphInstantiate(&executable, graph, 0));
     OK(cudaGraphLaunch(executable, stream));
     OK(CUPTI(cuptiSubscribe)(&subscriber, on_call, NULL));
     OK(CUPTI(cuptiEnableCallback)(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API,

@@ -52,7 +52,8 @@ static void in_a_graph(void)
     stream = new_stream();
     OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     launch_many_around_beta();
-    OK(cudaStreamEndCapture(stream, &graph) || cudaGraphInstantiate(&executable, graph, 0));
+    OK(cudaStreamEndCapture(stream, &graph));
+    OK(cudaGraphInstantiate(&executable, graph, 0));
     OK(cudaGraphLaunch(executable, stream));
 }
 

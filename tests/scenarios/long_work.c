@@ -45,7 +45,8 @@ static void replays(void)
     OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     for (int i = 0; i < NODES; i++)
         LAUNCH(alpha, stream);
-    OK(cudaStreamEndCapture(stream, &graph) || cudaGraphInstantiate(&executable, graph, 0));
+    OK(cudaStreamEndCapture(stream, &graph));
+    OK(cudaGraphInstantiate(&executable, graph, 0));
     size_t before = free_memory();
     for (long i = count(); i > 0; i--) {
         OK(cudaGraphLaunch(executable, stream) || cudaStreamSynchronize(stream));

@@ -32,7 +32,8 @@ static void reduce_through(const char *path)
     __typeof__(ncclAllReduce) *reduce = dlsym(library, "ncclAllReduce");
     OK(dlerror() || reduce != dlsym(library, "ncclAllReduce"));
     ncclComm_t comm;
-    OK(init(&comm, 1, NULL) || cudaMalloc(&memory, 8));
+    OK(init(&comm, 1, NULL));
+    OK(cudaMalloc(&memory, 8));
     OK(reduce(memory, (char *)memory + 4, 1, ncclFloat, ncclSum, comm, NULL));
     OK(cudaDeviceSynchronize());
 }

@@ -82,12 +82,14 @@ static void replay_after_free(void)
     cudaStream_t stream = new_stream();
     cudaGraph_t graph;
     cudaGraphExec_t executable;
-    OK(cudaMalloc(&from, PIECE) || cudaMalloc(&to, PIECE));
+    OK(cudaMalloc(&from, PIECE));
+    OK(cudaMalloc(&to, PIECE));
     OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     LAUNCH(alpha, stream);
     OK(cudaMemcpyAsync(to, from, PIECE, cudaMemcpyDeviceToDevice, stream)); /* captured-copy */
     LAUNCH(gamma_kernel, stream);
-    OK(cudaStreamEndCapture(stream, &graph) || cudaGraphInstantiate(&executable, graph, 0));
+    OK(cudaStreamEndCapture(stream, &graph));
+    OK(cudaGraphInstantiate(&executable, graph, 0));
     for (int replay = 1; replay <= 3; replay++) {
         if (replay == 3)
             OK(cudaFree(from)); /* free */

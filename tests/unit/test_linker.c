@@ -173,7 +173,8 @@ Test(linker, names_a_faulting_kernel_however_far_apart_the_ids_are)
 {
     analyse(fault_at_the_head_of_a_full_queue);
     const struct finding *finding = finding_of("cuda-error");
-    cr_assert_str_eq(finding->evidence[0].text, "in flight, and the last to run: kernel");
+    cr_assert_str_eq(finding->evidence[0].text,
+                     "in flight, and the last known to have run: kernel");
     cr_assert(strstr(finding->evidence[6].text, "1,024 launches"));
 }
 

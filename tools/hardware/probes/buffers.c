@@ -61,7 +61,8 @@ static bool still_spins(void)
 static const char *look_into_held_buffer(void)
 {
     uint8_t *copy = malloc(last_size);
-    OK(!copy);
+    if (!copy)
+        abort();
     take_buffer(NULL, 0, memcpy(copy, last_given, last_size), last_size, last_size);
     const char *state = has_times("alpha") ? "timed" : find_kernel("alpha") ? "untimed" : "blank";
     forget();

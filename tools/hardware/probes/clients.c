@@ -127,7 +127,8 @@ void probe_subscribers(void)
 {
     uint32_t version;
     int driver;
-    OK(cuptiGetVersion(&version) || cuDriverGetVersion(&driver));
+    OK(cuptiGetVersion(&version));
+    OK(cuDriverGetVersion(&driver));
     const char *refuses = "unknown: CUPTI is older than 13.3", *shares = refuses;
     if (version >= FIRST_VERSION_WITH_SEVERAL && driver < FIRST_DRIVER_WITH_SEVERAL) {
         refuses = subscribe_beside_others() ? "no" : "yes";

@@ -218,7 +218,7 @@ static CUresult wait_for(CUstream waiter, CUstream awaited)
 static CUresult launch_between_streams(struct kernel *kernel)
 {
     struct sim_list streams = streams_of(kernel);
-    CUstream last = streams.items[streams.count - 1];
+    CUstream last = streams.count ? streams.items[streams.count - 1] : NULL;
     CUresult result = CUDA_SUCCESS;
     for (size_t i = 0; i + 1 < streams.count; i++)
         result = result ?: wait_for(last, streams.items[i]);

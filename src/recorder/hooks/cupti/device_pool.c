@@ -79,7 +79,7 @@ void device_pool_count(uint64_t buffer_number, struct gpu_record_counts counts)
         pool.untimed = 0;
     else if (pool.untimed >= SUSPECT_RECORDS)
         pool.is_spent = pool.has_seen_graphs;
-    else if ((pool.untimed += counts.untimed) >= SUSPECT_RECORDS)
+    else if (atomic_fetch_add(&pool.untimed, counts.untimed) + counts.untimed >= SUSPECT_RECORDS)
         pool.horizon = buffers_given();
 }
 

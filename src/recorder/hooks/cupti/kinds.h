@@ -22,7 +22,7 @@ static inline kind_set kinds_in_common(void)
 }
 
 /* These return CUPTI's refusal, if it refuses the one kind that the caller cannot do without. */
-CUptiResult kinds_set_ours(kind_set kinds, CUpti_ActivityKind essential);
+CUptiResult kinds_set_ours(kind_set ours, CUpti_ActivityKind essential);
 CUptiResult kinds_switch_for_client(CUpti_ActivityKind kind, bool on);
 
 kind_set kinds_ours(void);
