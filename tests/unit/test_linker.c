@@ -175,7 +175,7 @@ Test(linker, names_a_faulting_kernel_however_far_apart_the_ids_are)
     const struct finding *finding = finding_of("cuda-error");
     cr_assert_str_eq(finding->evidence[0].text,
                      "in flight, and the last known to have run: kernel");
-    cr_assert(strstr(finding->evidence[6].text, "1,024 launches"));
+    cr_assert(strstr(finding->evidence[6].text, "1,024 operations"));
 }
 
 static void destruction_held_up_by_work(struct process *process)
