@@ -16,6 +16,11 @@ command_deps = [
   m_dep,
   threads_dep,
   dependency('zlib', static: for_wheel),
+  dependency('libutf8proc', static: for_wheel),
+  # Its list of static libraries has those of every format, and the wheel needs only these.
+  for_wheel ? [cc.find_library('archive', static: true), cc.find_library('nettle', static: true),
+    cc.find_library('lzma', static: true), cc.find_library('bz2', static: true)]
+    : dependency('libarchive'),
   dependency('jansson', static: for_wheel),
   dependency('libdw', static: for_wheel),
   dependency('libelf', static: for_wheel),

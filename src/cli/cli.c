@@ -129,7 +129,7 @@ bool open_page(struct output_file *page, const char *path, bool json_is_wanted,
     if (json_is_wanted && text_equal(path, "-"))
         usable = fail(&error, "--json and --html cannot both go to standard output");
     for (size_t i = 0; usable && i < input_count; i++)
-        usable = output_spares_input(path, inputs[i], &error);
+        usable = output_spares_input(path, inputs[i], false, &error);
     if (usable && output_file_open(page, path, &error))
         return true;
     complain("%s", error.message);

@@ -10,6 +10,7 @@ cli_sources = files(
   'doctor/trial_job.c',
   'export.c',
   'fail_on.c',
+  'group_signals.c',
   'main.c',
   'preload.c',
   'report.c',

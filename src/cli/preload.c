@@ -33,4 +33,8 @@ void preload_add(struct pool *pool, const char *recorder)
     const char *others = setting("LD_PRELOAD");
     if (!others || !strstr(others, RECORDER_FILE))
         setenv("LD_PRELOAD", others ? pool_printf(pool, "%s:%s", others, recorder) : recorder, 1);
+    /* The recorder says the same, but a job's own __asan_default_options would hide that. */
+    const char *options = setting("ASAN_OPTIONS");
+    setenv("ASAN_OPTIONS",
+           pool_printf(pool, "verify_asan_link_order=0%s%s", options ? ":" : "", options ?: ""), 1);
 }

@@ -11,7 +11,7 @@
 #include "cli/child.h"
 #include "cli/cli.h"
 #include "cli/preload.h"
-#include "format/ring_file.h"
+#include "format/ring_rescue.h"
 #include "format/run_id.h"
 #include "output/report.h"
 #include "read/folder.h"
@@ -121,7 +121,7 @@ static int run(int count, char **arguments)
         return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
     }
     const char *ring_folder = setting("CUTRAIL_RING_DIR");
-    ring_files_rescue(ring_folder ? ring_folder : RING_DEFAULT_FOLDER);
+    ring_rescue_all(ring_folder ? ring_folder : RING_DEFAULT_FOLDER);
     summarise(&pool, start);
     pool_finish(&pool);
     exit_like_child(status);

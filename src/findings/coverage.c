@@ -233,6 +233,23 @@ static void add_takeover(const struct speaker *speaker, const struct process_tot
             "Record without that client, or with CUTRAIL_LEVEL=calls.");
 }
 
+static void add_overlong(const struct speaker *speaker, const struct overlong *overlong)
+{
+    if (!overlong->count)
+        return;
+    struct pool *pool = speaker->pool;
+    add(speaker, "impossible-duration", SEVERITY_WARNING,
+        pool_printf(pool,
+                    "%s claims %s, but the next operation on its stream began after %s, which is "
+                    "what counts here%s",
+                    say_kernel(pool, overlong->name), duration_text(overlong->claimed_ns).text,
+                    duration_text(overlong->possible_ns).text,
+                    overlong->count > 1 ? pool_printf(pool, "; likewise %s more",
+                                                      count_text(overlong->count - 1).text)
+                                        : ""),
+        "The profiler's times are wrong there, and other tools will show them as they are.");
+}
+
 static void add_window(const struct speaker *speaker, const struct process_total *row)
 {
     const struct process *process = row->process;
@@ -272,9 +289,11 @@ static void add_untimed(const struct speaker *speaker, const struct totals *tota
     VEC_EACH(row, &totals->processes)
         pool_was_spent |= row->untimed && process_has_note(row->process, NOTE_STEPPED_DOWN);
     const char *cause =
-        pool_was_spent ? "CUPTI had no room left for them"
-                       : "they had not finished when the job failed or exited, or when its own "
-                         "profiler stopped, or else CUPTI had no room for them";
+        totals->processes.items[0].process->imported
+            ? "the trace gives none, or none that is possible"
+        : pool_was_spent ? "CUPTI had no room left for them"
+                         : "they had not finished when the job failed or exited, or when its own "
+                           "profiler stopped, or else CUPTI had no room for them";
     bool bends_totals =
         totals->untimed >= NOTABLE_COUNT && totals->untimed * 10 >= totals->work.gpu_ops;
     if (totals->untimed)
@@ -336,6 +355,7 @@ static void conclude(void *self, const struct totals *totals, finding_list *find
         add_loss(&speaker, process);
         add_damage(&(struct speaker){pool, findings, speaker.who}, process);
         add_window(&speaker, row);
+        add_overlong(&speaker, &process->overlong);
     }
     VEC_EACH(chorus, &choruses)
         conclude_chorus(pool, chorus, &findings->items[chorus->finding]);

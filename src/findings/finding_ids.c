@@ -26,6 +26,7 @@ const char *const finding_ids[] = {
     "gpu-times-missing",
     "graph-never-replayed",
     "graph-recaptured",
+    "impossible-duration",
     "launched-before-window",
     "library-mismatch",
     "ranks-missing",

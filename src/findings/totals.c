@@ -126,11 +126,15 @@ static void on_gpu_op(void *self, const struct linked_op *linked)
         struct operator_total *row = ROW(&totals->operators, to->operator_path->index);
         row->path = to->operator_path;
         add(&row->work, op);
+    } else {
+        add(&totals->without_path, op);
     }
     if (to->source) {
         struct source_total *row = ROW(&totals->sources, to->source->index);
         row->source = to->source;
         add(&row->work, op);
+    } else {
+        add(&totals->without_source, op);
     }
     if (to->cudnn) {
         struct cudnn_total *row = cudnn_row(totals, to->cudnn);

@@ -84,6 +84,7 @@ struct process_total {
 struct totals {
     struct pool *pool;
     struct work work;
+    struct work without_source, without_path; /* what the tables of those leave out */
     uint64_t linked, inferred, unlinked, without_operator, unconfirmed, untimed;
     uint64_t before_launch, longest_lead_ns; /* operations that seem to begin before their launch */
     uint64_t unlinked_by_reason[UNLINKED_REASON_COUNT];

@@ -34,9 +34,9 @@ const char *say_thread(struct pool *pool, const struct process *process, uint64_
 {
     if (thread == process->pid)
         return "the main thread";
-    VEC_EACH(known, &process->threads)
-        if (known->thread == thread && *known->name)
-            return pool_printf(pool, "thread %" PRIu64 " (%s)", thread, known->name);
+    const char *name = map_get_pointer(&process->threads, thread);
+    if (name && *name)
+        return pool_printf(pool, "thread %" PRIu64 " (%s)", thread, name);
     return pool_printf(pool, "thread %" PRIu64, thread);
 }
 

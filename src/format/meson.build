@@ -3,8 +3,10 @@ format_sources = files(
   'block_encoder.c',
   'elf_symbols.c',
   'records.c',
+  'redact.c',
   'ring.c',
   'ring_file.c',
+  'ring_rescue.c',
   'run_id.c',
 )
 

@@ -90,6 +90,7 @@ struct process_record {
     uint64_t rank_plus_one; /* zero if the process has no rank */
     uint64_t world_size;
     uint64_t level;
+    uint64_t is_redacted; /* by shape; else a reader masks its arguments and variables */
 };
 
 enum fact_kind {
@@ -101,6 +102,7 @@ enum fact_kind {
     FACT_RECORDER_VERSION,
     FACT_RING_PREFIX, /* a ring is this, its index and RING_FILE_SUFFIX */
     FACT_DRIVER_CUDA_VERSION,
+    FACT_RING_FOLDER_ID,
 };
 
 /* Blob: the text. */
@@ -145,6 +147,9 @@ struct note_record {
 
 struct end_record {
     uint64_t time;
+    /* What a whole copy has. A count of zero says nothing. */
+    uint64_t first_segment, segment_count, last_segment_size;
+    uint64_t lost_to_disk; /* records that no segment counts */
 };
 
 /* Blob: the text. */
@@ -206,6 +211,7 @@ struct span_record {
     uint64_t range;
     uint64_t sequence;
     uint64_t framework_id;
+    uint64_t count; /* of an optimizer's steps so far, which outlives the disk cap; else zero */
 };
 
 enum plan_kind {

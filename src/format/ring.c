@@ -1,5 +1,7 @@
 #include "format/ring.h"
 
+#include <sys/param.h>
+
 #include "base/text.h"
 
 struct ring_header *ring_init(void *memory, uint64_t capacity, uint64_t index, const char *folder)
@@ -16,8 +18,40 @@ struct ring_header *ring_init(void *memory, uint64_t capacity, uint64_t index, c
 
 void ring_producer_init(struct ring_producer *producer, struct ring_header *ring)
 {
-    *producer = (struct ring_producer){
-        .ring = ring, .data = (uint8_t *)ring + ring->data_offset, .capacity = ring->capacity};
+    *producer = (struct ring_producer){.ring = ring,
+                                       .data = (uint8_t *)ring + ring->data_offset,
+                                       .capacity = ring->capacity,
+                                       .limit = ring->capacity};
+}
+
+void ring_set_extent(struct ring_producer *producer, uint64_t extent)
+{
+    producer->limit = extent < producer->capacity ? extent - sizeof(struct ring_entry) : extent;
+    /* Relaxed: see ring_extent. */
+    atomic_store_explicit(&producer->ring->extent, extent, memory_order_relaxed);
+}
+
+bool ring_wrap(struct ring_producer *producer)
+{
+    uint64_t offset = producer->head & (producer->capacity - 1);
+    uint64_t head = producer->head + producer->capacity - offset;
+    /* Acquire and release: as in ring_push. */
+    producer->known_tail = atomic_load_explicit(&producer->ring->tail, memory_order_acquire);
+    if (head - producer->known_tail > producer->capacity)
+        return false;
+    *(struct ring_entry *)(producer->data + offset) = (struct ring_entry){.type = RECORD_PADDING};
+    producer->head = head;
+    atomic_store_explicit(&producer->ring->head, head, memory_order_release);
+    return true;
+}
+
+uint64_t ring_unread_size(const struct ring_header *ring)
+{
+    /* Relaxed: an estimate. The tail comes first, so that it is never beyond the head. */
+    uint64_t tail = atomic_load_explicit(&ring->tail, memory_order_relaxed);
+    uint64_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
+    bool wraps = (head ^ tail) >= ring->capacity;
+    return head - tail - MIN(wraps ? ring->capacity - ring_extent(ring) : 0, head - tail);
 }
 
 unsigned ring_read_open_calls(struct ring_header *ring, struct call_record calls[RING_OPEN_CALLS])
@@ -39,7 +73,7 @@ unsigned ring_read_open_calls(struct ring_header *ring, struct call_record calls
 
 struct ring_cursor ring_unread(struct ring_header *ring)
 {
-    return (struct ring_cursor){
+    struct ring_cursor cursor = {
         .data = (const uint8_t *)ring + ring->data_offset,
         .capacity = ring->capacity,
         /* Relaxed: only the consumer writes the tail. */
@@ -47,6 +81,9 @@ struct ring_cursor ring_unread(struct ring_header *ring)
         /* Acquire: the entries before the head are whole. */
         .end = atomic_load_explicit(&ring->head, memory_order_acquire),
     };
+    /* After the head, since the ring grows before an entry goes there. */
+    cursor.extent = ring_extent(ring);
+    return cursor;
 }
 
 void ring_release(struct ring_header *ring, uint64_t position)
@@ -60,12 +97,13 @@ static const struct ring_entry *peek(struct ring_cursor *cursor)
     while (cursor->position != cursor->end) {
         uint64_t offset = cursor->position & (cursor->capacity - 1);
         uint64_t unread = cursor->end - cursor->position, to_wrap = cursor->capacity - offset;
-        if (offset % sizeof(struct ring_entry) || unread > cursor->capacity)
+        if (offset % sizeof(struct ring_entry) || unread > cursor->capacity ||
+            offset + sizeof(struct ring_entry) > cursor->extent)
             break;
         const struct ring_entry *entry = (const struct ring_entry *)(cursor->data + offset);
         bool padding = entry->type == RECORD_PADDING;
         uint64_t size = padding ? to_wrap : ring_entry_size(entry->field_count, entry->blob_size);
-        if (size > unread || size > to_wrap)
+        if (size > unread || (!padding && offset + size > cursor->extent))
             break;
         if (!padding)
             return entry;

@@ -28,16 +28,23 @@ struct ring_header {
     uint32_t data_offset;
     uint64_t capacity; /* a power of two */
     uint64_t index;    /* within the process */
-    uint64_t unused[4];
+    uint64_t disk_cap; /* of its recording, for whoever moves the ring there */
+    uint64_t is_cut;   /* in a copy: its newest records were in private memory */
+    uint64_t unused[2];
 
     /* Positions count bytes for ever. Producer and consumer each write their own cache line. */
     _Alignas(64) _Atomic uint64_t head;
     _Atomic uint64_t dropped;
     _Atomic uint64_t open_depth;
-    uint64_t unused_by_producer[5];
+    /* A ring starts small and grows. These count bytes of its data, and zero means all. */
+    _Atomic uint64_t extent;  /* in use: padding leads from here back to the start */
+    _Atomic uint64_t in_file; /* the rest is private memory, and dies with the process */
+    uint64_t unused_by_producer[3];
     _Alignas(64) _Atomic uint64_t tail;
     _Atomic uint64_t dropped_reported;
-    uint64_t unused_by_consumer[6];
+    /* In the first ring alone: records that could not be written, and no segment says so yet. */
+    _Atomic uint64_t lost_to_disk;
+    uint64_t unused_by_consumer[5];
 
     _Alignas(64) struct ring_open_call open[RING_OPEN_CALLS]; /* outermost first */
     char folder[4096];                                        /* the process's recording */
@@ -67,20 +74,33 @@ struct ring_header *ring_init(void *memory, uint64_t capacity, uint64_t index, c
 struct ring_producer {
     struct ring_header *ring;
     uint8_t *data;
-    uint64_t capacity;
+    uint32_t capacity;
+    uint32_t limit; /* for entries: the extent, less room for padding if that is not all */
     uint64_t head;
     uint64_t known_tail;
 };
 
 void ring_producer_init(struct ring_producer *producer, struct ring_header *ring);
+void ring_set_extent(struct ring_producer *producer, uint64_t extent);
+/* Goes back to the start of a ring that is not all in use. False if that is still unread. */
+bool ring_wrap(struct ring_producer *producer);
 
-/* False if the ring is full. */
+static inline uint64_t ring_extent(const struct ring_header *ring)
+{
+    /* Relaxed: no byte is read or reused on the strength of this. */
+    return atomic_load_explicit(&ring->extent, memory_order_relaxed) ?: ring->capacity;
+}
+
+/* The bytes that wait for the consumer, without those that padding passes over. */
+uint64_t ring_unread_size(const struct ring_header *ring);
+
+/* False if the ring is full, or if the record would pass the end of the part that is in use. */
 __attribute__((always_inline)) static inline bool
 ring_push(struct ring_producer *producer, uint64_t time, const struct record *record)
 {
     size_t size = ring_entry_size(record->field_count, record->blob_size);
     size_t offset = producer->head & (producer->capacity - 1);
-    size_t padding = producer->capacity - offset < size ? producer->capacity - offset : 0;
+    size_t padding = producer->limit - offset < size ? producer->capacity - offset : 0;
     uint64_t head = producer->head + padding + size;
     if (__builtin_expect(head - producer->known_tail > producer->capacity, 0)) {
         /* Acquire: the consumer has finished reading the bytes that we are about to reuse. */
@@ -91,6 +111,8 @@ ring_push(struct ring_producer *producer, uint64_t time, const struct record *re
 
     struct ring_entry *entry = (struct ring_entry *)(producer->data + offset);
     if (__builtin_expect(padding, 0)) {
+        if (producer->limit < producer->capacity)
+            return false;
         *entry = (struct ring_entry){.type = RECORD_PADDING};
         entry = (struct ring_entry *)producer->data;
     }
@@ -156,6 +178,7 @@ unsigned ring_read_open_calls(struct ring_header *ring, struct call_record calls
 struct ring_cursor {
     const uint8_t *data;
     uint64_t capacity;
+    uint64_t extent; /* no byte beyond it is read */
     uint64_t position;
     uint64_t end;
     bool damaged;

@@ -1,22 +1,19 @@
 #include "format/ring_file.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <time.h>
+#include <sys/param.h>
 #include <unistd.h>
+#include <zstd.h>
 
 #include "base/file.h"
 #include "base/text.h"
 
 enum {
     MAX_RING_FILE_SIZE = (1 << 30) + RING_DATA_OFFSET,
-    /* A recording that we cannot reach may be in another container, which gets this long. */
-    ORPHAN_GRACE_SECONDS = 3600,
     CREATE_ATTEMPTS = 3,
 };
 
@@ -38,18 +35,22 @@ static int create_locked(const char *path)
     return -1;
 }
 
-struct ring_header *ring_file_create(const char *path, uint64_t capacity, uint64_t index,
-                                     const char *folder)
+/* Reserving the pages now turns a full tmpfs into an error here and not a SIGBUS later. */
+static bool reserve(int fd, uint64_t extent)
+{
+    return fallocate(fd, 0, 0, (off_t)(RING_DATA_OFFSET + extent)) == 0;
+}
+
+struct ring_header *ring_file_create(const char *path, uint64_t capacity, uint64_t extent,
+                                     uint64_t index, const char *folder)
 {
     int fd = create_locked(path);
     if (fd < 0)
         return NULL;
-
-    /* Reserving the pages now turns a full tmpfs into an error here and not a SIGBUS later. */
     size_t size = RING_DATA_OFFSET + capacity;
     void *memory = MAP_FAILED;
-    if (fallocate(fd, 0, 0, (off_t)size) == 0)
-        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
+    if (ftruncate(fd, (off_t)size) == 0 && reserve(fd, extent))
+        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     int cause = errno;
     close(fd);
     if (memory == MAP_FAILED) {
@@ -57,131 +58,134 @@ struct ring_header *ring_file_create(const char *path, uint64_t capacity, uint64
         errno = cause;
         return NULL;
     }
-    /* A forked child must not keep the lock alive. */
+    /* A forked child must not keep the lock alive, nor a core dump fill the holes. */
     madvise(memory, size, MADV_DONTFORK);
-    memset(memory, 0, size);
+    madvise(memory, size, MADV_DONTDUMP);
     return ring_init(memory, capacity, index, folder);
 }
 
-static bool is_ring(const struct ring_header *ring, size_t file_size)
+bool ring_file_extend(const char *path, uint64_t extent)
+{
+    int fd = open(path, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
+    bool extended = fd >= 0 && reserve(fd, extent);
+    if (fd >= 0)
+        close(fd);
+    return extended;
+}
+
+static bool is_ring(const struct ring_header *ring, size_t size)
 {
     return memcmp(ring->magic, RING_MAGIC, sizeof ring->magic) == 0 &&
            ring->version <= FORMAT_VERSION && ring->data_offset == RING_DATA_OFFSET &&
-           ring->capacity == file_size - RING_DATA_OFFSET && ring->capacity >= RING_MIN_CAPACITY &&
+           ring->capacity == size - RING_DATA_OFFSET && ring->capacity >= RING_MIN_CAPACITY &&
            (ring->capacity & (ring->capacity - 1)) == 0;
 }
 
-static struct ring_header *snapshot(int fd, const struct stat *status, struct bytes *copy)
+static bool make_room(struct ring_copy *copy, uint64_t size)
 {
-    size_t size = (size_t)status->st_size, alignment = _Alignof(struct ring_header);
-    if (!S_ISREG(status->st_mode) || size <= RING_DATA_OFFSET || size > MAX_RING_FILE_SIZE)
-        return NULL;
-    bytes_clear(copy);
-    uint8_t *memory = bytes_reserve(copy, size + alignment);
-    if (!memory)
-        return NULL;
-    memory += -(uintptr_t)memory % alignment;
+    size_t alignment = _Alignof(struct ring_header);
+    bytes_clear(&copy->memory);
+    uint8_t *memory = size > RING_DATA_OFFSET && size <= MAX_RING_FILE_SIZE
+                          ? bytes_reserve(&copy->memory, size + alignment)
+                          : NULL;
+    copy->ring = memory ? (void *)(memory + -(uintptr_t)memory % alignment) : NULL;
+    return copy->ring;
+}
 
-    /* The head is read before the data and the tail after it. The bytes between the two were
-     * then committed before the copy and not reused during it. */
-    struct ring_header *ring = (struct ring_header *)memory;
-    size_t data_size = size - RING_DATA_OFFSET, tail_offset = offsetof(struct ring_header, tail);
-    if (file_read_at(fd, memory, RING_DATA_OFFSET, 0) != RING_DATA_OFFSET || !is_ring(ring, size) ||
-        file_read_at(fd, memory + RING_DATA_OFFSET, data_size, RING_DATA_OFFSET) != data_size ||
-        file_read_at(fd, memory + tail_offset, sizeof ring->tail, tail_offset) != sizeof ring->tail)
-        return NULL;
-    if (ring->tail > ring->head)
-        ring->tail = ring->head;
-    ring->folder[sizeof ring->folder - 1] = '\0';
-    return ring;
+static bool read_part(int fd, struct ring_header *ring, size_t offset, size_t size)
+{
+    return file_read_at(fd, (uint8_t *)ring + offset, size, offset) == size;
+}
+
+/* The head is read before the data and the tail after it. The bytes between the two were then
+ * committed before the copy and not reused during it. */
+static bool read_plain(int fd, size_t size, struct ring_copy *copy)
+{
+    return make_room(copy, size) && read_part(fd, copy->ring, 0, RING_DATA_OFFSET) &&
+           is_ring(copy->ring, size) &&
+           read_part(fd, copy->ring, offsetof(struct ring_header, extent), sizeof(uint64_t)) &&
+           read_part(fd, copy->ring, RING_DATA_OFFSET,
+                     MIN(ring_extent(copy->ring), copy->ring->capacity)) &&
+           read_part(fd, copy->ring, offsetof(struct ring_header, tail), sizeof(uint64_t));
+}
+
+/* A rescued ring is one zstd frame of its header and the data that was in use. */
+static bool read_compressed(int fd, size_t size, struct ring_copy *copy)
+{
+    struct bytes frame = {0};
+    uint8_t *bytes = bytes_reserve(&frame, size);
+    uint64_t content = bytes && file_read_at(fd, bytes, size, 0) == size
+                           ? ZSTD_getFrameContentSize(bytes, size)
+                           : 0;
+    bool read = make_room(copy, content) &&
+                ZSTD_decompress(copy->ring, content, bytes, size) == content &&
+                is_ring(copy->ring, RING_DATA_OFFSET + copy->ring->capacity) &&
+                ring_extent(copy->ring) == content - RING_DATA_OFFSET;
+    bytes_finish(&frame);
+    return read;
+}
+
+/* Nothing beyond the extent has been copied, and nothing beyond the file's part is there. */
+static void keep_whole_records(struct ring_header *ring)
+{
+    ring->tail = MIN(ring->tail, ring->head);
+    ring->extent = MIN(ring_extent(ring), ring->capacity);
+    if (!ring->in_file || ring->in_file >= ring->extent)
+        return;
+    struct ring_cursor cursor = ring_unread(ring);
+    cursor.extent = ring->in_file;
+    uint64_t whole = cursor.position;
+    for (struct record record; ring_merge_next(&cursor, 1, UINT64_MAX, &record);)
+        whole = cursor.position;
+    ring->is_cut |= cursor.damaged;
+    ring->head = cursor.damaged ? whole : ring->head;
 }
 
 static int open_ring(const char *path, struct stat *status)
 {
     int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (fd >= 0 && fstat(fd, status) != 0) {
+    if (fd >= 0 && (fstat(fd, status) != 0 || !S_ISREG(status->st_mode))) {
         close(fd);
         return -1;
     }
     return fd;
 }
 
-static bool has_owner(int fd)
-{
-    return flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-}
-
-bool ring_file_has_owner(const char *path)
-{
-    struct stat status;
-    int fd = open_ring(path, &status);
-    bool owned = fd >= 0 && has_owner(fd);
-    if (fd >= 0)
-        close(fd);
-    return owned;
-}
-
-struct ring_header *ring_file_snapshot(const char *path, struct bytes *copy)
+bool ring_file_copy(const char *path, struct ring_copy *copy)
 {
     struct stat status;
     int fd = open_ring(path, &status);
     if (fd < 0)
-        return NULL;
-    struct ring_header *ring = snapshot(fd, &status, copy);
+        return false;
+    uint32_t magic = 0;
+    file_read_at(fd, &magic, sizeof magic, 0);
+    bool read =
+        status.st_size <= MAX_RING_FILE_SIZE &&
+        (magic == ZSTD_MAGICNUMBER ? read_compressed : read_plain)(fd, status.st_size, copy);
     close(fd);
-    return ring;
-}
-
-static bool save_in_recording(const struct ring_header *ring, const char *name)
-{
-    char path[PATH_MAX];
-    if (!path_join(path, sizeof path, ring->folder, name))
-        return false;
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return false;
-    bool saved = file_write(fd, ring, RING_DATA_OFFSET + ring->capacity);
-    saved = close(fd) == 0 && saved;
-    if (!saved)
-        unlink(path);
-    return saved;
-}
-
-/* The magic is written last, so a process that was killed before that left nothing to save. */
-static bool is_half_made(int fd)
-{
-    char first = 0;
-    file_read_at(fd, &first, 1, 0);
-    return !first;
-}
-
-static void rescue(const char *path, struct bytes *copy)
-{
-    struct stat status;
-    int fd = open_ring(path, &status);
-    if (fd < 0)
-        return;
-    if (status.st_uid == geteuid() && !has_owner(fd)) {
-        const struct ring_header *ring = snapshot(fd, &status, copy);
-        if ((ring && save_in_recording(ring, path_base(path))) || is_half_made(fd) ||
-            time(NULL) - status.st_mtime > ORPHAN_GRACE_SECONDS)
-            unlink(path);
+    if (read) {
+        copy->ring->folder[sizeof copy->ring->folder - 1] = '\0';
+        keep_whole_records(copy->ring);
     }
-    close(fd);
+    return read;
 }
 
-void ring_files_rescue(const char *ring_folder)
+enum ring_owner ring_file_owner(const char *path, struct stat *status)
 {
-    DIR *folder = opendir(ring_folder);
-    if (!folder)
-        return;
-    struct bytes copy = {0};
-    char path[PATH_MAX];
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (text_starts_with(entry->d_name, RING_FILE_PREFIX) &&
-            text_ends_with(entry->d_name, RING_FILE_SUFFIX) &&
-            path_join(path, sizeof path, ring_folder, entry->d_name))
-            rescue(path, &copy);
-    bytes_finish(&copy);
-    closedir(folder);
+    int fd = open_ring(path, status);
+    if (fd < 0)
+        return RING_ABSENT;
+    bool owned = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    close(fd);
+    return owned ? RING_OWNED : RING_ABANDONED;
+}
+
+void ring_folder_id(const char *folder, char id[RING_FOLDER_ID_SIZE])
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    struct stat status;
+    *id = '\0';
+    if (gethostname(host, sizeof host - 1) == 0 && stat(folder, &status) == 0)
+        snprintf(id, RING_FOLDER_ID_SIZE, "%s:%llx:%llx", host, (unsigned long long)status.st_dev,
+                 (unsigned long long)status.st_ino);
 }

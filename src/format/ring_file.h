@@ -1,6 +1,8 @@
-/* Rings as files on tmpfs: creating them, and rescuing those that a dead process left behind.
+/* Rings as files on tmpfs, and as the compressed copies that a rescue leaves in a recording.
  * The owner's mapping holds a lock on the file, so the lock ends exactly when the owner does. */
 #pragma once
+
+#include <sys/stat.h>
 
 #include "base/bytes.h"
 #include "format/ring.h"
@@ -9,13 +11,31 @@
 #define RING_FILE_PREFIX "cutrail-"
 #define RING_FILE_SUFFIX ".ring"
 
-/* Creates, prefaults and maps a ring. NULL with errno set on failure. */
-struct ring_header *ring_file_create(const char *path, uint64_t capacity, uint64_t index,
-                                     const char *folder);
+/* Maps a sparse file with `extent` bytes of data reserved. NULL with errno set on failure. */
+struct ring_header *ring_file_create(const char *path, uint64_t capacity, uint64_t extent,
+                                     uint64_t index, const char *folder);
+bool ring_file_extend(const char *path, uint64_t extent);
 
-/* Copies a ring, whose owner may be running, into `copy`. NULL if the file is not a ring. */
-struct ring_header *ring_file_snapshot(const char *path, struct bytes *copy);
-bool ring_file_has_owner(const char *path);
+/* A copy of a ring's header and unread records. A zeroed one can be filled, again and again. */
+struct ring_copy {
+    struct bytes memory;
+    struct ring_header *ring;
+};
 
-/* Moves each of this user's ownerless rings from `ring_folder` into its recording. */
-void ring_files_rescue(const char *ring_folder);
+/* Its owner may be running. False if the file is not a ring. */
+bool ring_file_copy(const char *path, struct ring_copy *copy);
+
+enum ring_owner {
+    RING_ABSENT,
+    RING_OWNED,
+    RING_ABANDONED
+};
+
+enum ring_owner ring_file_owner(const char *path, struct stat *status);
+
+/* Text that is the same for two processes only if they see the same folder of rings. */
+enum {
+    RING_FOLDER_ID_SIZE = 128
+};
+
+void ring_folder_id(const char *folder, char id[RING_FOLDER_ID_SIZE]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
+#include "link/communication.h"
 #include "link/cudnn_problem.h"
 #include "read/process.h"
 
@@ -178,6 +179,7 @@ struct linked_op {
     const struct linked_call *origin;    /* of a graph node: the call that captured or added it */
     struct attribution attribution;      /* the origin's for a graph node, else the launch's */
     const struct collective *collective; /* likewise; NULL unless it is NCCL's work */
+    enum kernel_role role;
 };
 
 struct linked_progress {

@@ -1,5 +1,7 @@
 #include "link/linker.h"
 
+#include <sys/param.h>
+
 #include "base/memory.h"
 #include "base/text.h"
 #include "link/attributor.h"
@@ -29,9 +31,10 @@ struct linker {
     struct trace *trace;
     struct attributor attributor;
     struct graph_sites graph_sites;
+    struct map roles; /* by kernel name */
 
     /* Of the process that is being read. */
-    const struct process *process;
+    struct process *process;
     const struct link_sink *sinks;
     size_t sink_count;
     call_listeners hear_call[2], hear_other_call[2]; /* outside the view, and in it */
@@ -73,9 +76,19 @@ static bool is_in_view(const struct linker *linker, uint64_t time)
     return overlaps_view(linker, time, time + 1);
 }
 
-static void emit_op(void *self, const struct linked_op *op)
+static enum kernel_role role_of(struct linker *linker, const char *name)
+{
+    enum kernel_role role = map_get(&linker->roles, (uintptr_t)name);
+    if (!role)
+        map_put(&linker->roles, (uintptr_t)name, role = kernel_role_of(&linker->trace->pool, name));
+    return role;
+}
+
+static void emit_op(void *self, const struct linked_op *found)
 {
     struct linker *linker = self;
+    struct linked_op whole = *found, *op = &whole;
+    op->role = role_of(linker, op->op->name);
     uint64_t time = op->launch ? op->launch->call.start : op->op->start;
     NOTIFY_LISTED(linker, gpu_op, op, is_in_view(linker, time));
     if (op->status != LINK_LINKED)
@@ -97,6 +110,7 @@ void linker_destroy(struct linker *linker)
         return;
     attributor_finish(&linker->attributor);
     graph_sites_finish(&linker->graph_sites);
+    map_finish(&linker->roles);
     free(linker);
 }
 
@@ -159,6 +173,13 @@ static void emit_unlinked(void *self, const struct gpu_op *op)
     emit_op(linker, &unlinked);
 }
 
+/* Orphans come out only at the end, and by then the first step may have been measured. */
+static void note_earlier_work(struct linker *linker, const struct gpu_op *op)
+{
+    uint64_t *end = &linker->process->earlier_work_end;
+    *end = op->start ? MAX(*end, op->start + op->duration) : *end;
+}
+
 static void emit_as_exported(struct linker *linker, const struct gpu_op *op)
 {
     struct linked_op orphan = {op, op->conclusion->inferred ? LINK_INFERRED : LINK_UNLINKED,
@@ -168,11 +189,14 @@ static void emit_as_exported(struct linker *linker, const struct gpu_op *op)
     for (enum unlinked_reason reason = 0; reason < UNLINKED_REASON_COUNT; reason++)
         if (text_equal(unlinked_reason_name(reason), op->conclusion->reason))
             orphan.reason = reason;
+    if (orphan.reason == UNLINKED_BEFORE_WINDOW)
+        note_earlier_work(linker, op);
     emit_op(linker, &orphan);
 }
 
 static void hold_orphan(struct linker *linker, const struct gpu_op *op)
 {
+    note_earlier_work(linker, op);
     if (!orphans_hold(&linker->orphans, op))
         emit_op(linker, &(struct linked_op){op, LINK_UNLINKED, UNLINKED_BEFORE_WINDOW});
 }

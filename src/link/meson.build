@@ -3,6 +3,7 @@ link_sources = files(
   'attributor.c',
   'backward.c',
   'captures.c',
+  'communication.c',
   'cudnn_identity.c',
   'cudnn_problem.c',
   'cudnn_text.c',

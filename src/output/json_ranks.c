@@ -22,7 +22,7 @@ static void put_member(struct json_writer *json, const struct member *member)
     json_put_number(json, "pid", process->pid);
     json_put_number(json, "collectives", member->collectives.last.collective.sequence);
     json_put_number(json, "replays", member->replays.seen);
-    json_put_number(json, "late_ns", member->late_ns);
+    json_put_known(json, "late_ns", member->meeting->compared, member->late_ns);
     json_end_object(json);
 }
 
@@ -66,9 +66,10 @@ static void put_row(struct json_writer *json, const struct traffic_row *row)
     json_put_number(json, "bytes", row->bytes);
     json_put_number(json, "time_ns", row->work.time_ns);
     json_put_number(json, "exposed_ns", row->exposed_ns);
-    json_put_number(json, "bus_bytes_per_second",
-                    bytes_per_second(row->bus_bytes, row->work.time_ns));
-    json_put_number(json, "best_bus_bytes_per_second", row->best_bus_bytes_per_second);
+    json_put_known(json, "bus_bytes_per_second", traffic_has_rate(row),
+                   bytes_per_second(row->bus_bytes, row->work.time_ns));
+    json_put_known(json, "best_bus_bytes_per_second", traffic_has_rate(row),
+                   row->best_bus_bytes_per_second);
     json_end_object(json);
 }
 

@@ -9,17 +9,20 @@ static void write_quoted(const struct json_writer *json, const char *text)
     putc_unlocked('"', out);
     while (*text) {
         const char *plain = text;
-        size_t length;
-        while ((unsigned char)*text >= ' ' && *text != '"' && *text != '\\' && *text != tag &&
-               (length = utf8_length(text)))
-            text += length;
+        struct character next;
+        while ((next = utf8_first(text)).point >= ' ' && *text != '"' && *text != '\\' &&
+               *text != tag && !utf8_overrides_direction(next.point))
+            text += next.size;
         fwrite_unlocked(plain, 1, text - plain, out);
-        unsigned char special = *text;
-        if (special == '"' || special == '\\')
-            fprintf(out, "\\%c", special);
-        else if (special)
-            fprintf(out, "\\u%04x", special < 0x80 ? special : 0xfffd);
-        text += special != 0;
+        /* A program gets the text as it is, and a page must not show it in another order. */
+        bool is_stripped = json->inside_html && utf8_overrides_direction(next.point);
+        if (*text == '"' || *text == '\\')
+            fprintf(out, "\\%c", *text);
+        else if (next.point > 0xffff && !is_stripped)
+            fwrite_unlocked(text, 1, next.size, out);
+        else if (*text && !is_stripped)
+            fprintf(out, "\\u%04x", next.point < 0 ? 0xfffd : next.point);
+        text += *text ? next.size : 0;
     }
     putc_unlocked('"', out);
 }

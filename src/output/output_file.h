@@ -8,11 +8,14 @@
 struct output_file {
     FILE *stream;
     const char *path;
+    char *target;    /* where the path leads */
     char *temporary; /* NULL when writing straight to standard output, a pipe or a device */
 };
 
-/* False if writing there would replace a part of the trace, or of any recording. */
-bool output_spares_input(const char *path, const struct trace *trace, struct error *error);
+/* False if writing there would replace the input, any trace or a part of any recording. Only an
+ * export may replace an earlier export. */
+bool output_spares_input(const char *path, const struct trace *trace, bool is_export,
+                         struct error *error);
 /* "-" is standard output. */
 bool output_file_open(struct output_file *file, const char *path, struct error *error);
 /* False if anything that was written so far has been lost. */

@@ -53,8 +53,12 @@ static void add_run(struct overview *overview, const struct trace *trace,
     size_t first = overview->in_full || others <= TOP_RUNS ? 0 : others - TOP_RUNS;
     for (size_t i = first; i < others; i++) {
         run = &trace->other_runs.items[i];
-        bytes_printf(&text, "%s--run %zu (%s)", i > first ? ", " : "", run->number,
-                     date_text(run->start_time).text);
+        bytes_printf(&text, "%s--run %zu (%s%s)", i > first ? ", " : "", run->number,
+                     run->start_time < EARLIEST_UNIX_TIME ? "at an unknown time"
+                                                          : date_text(run->start_time).text,
+                     run->start_time < trace->run.end_time && run->end_time > trace->run.start_time
+                         ? ", during this one"
+                         : "");
     }
     if (first)
         bytes_printf(&text, ", and %zu older", first);

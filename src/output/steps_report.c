@@ -1,6 +1,7 @@
 #include "output/steps_report.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "base/bytes.h"
 #include "link/demangle.h"
@@ -63,23 +64,56 @@ static const char *difference(const struct totals *totals, const struct step *st
     return interned;
 }
 
-static void add_times(struct overview *overview, const struct steps *steps)
+/* The steps that are shown are one process's, which must not pass for the job's. */
+static void append_whose(struct bytes *text, const struct totals *totals, const struct steps *steps)
+{
+    uint64_t fastest = UINT64_MAX, slowest = 0;
+    size_t with_steps = 0;
+    const struct process *own = NULL;
+    VEC_EACH(row, &totals->processes) {
+        own = row->steps == steps ? row->process : own;
+        with_steps += row->steps->steady_count != 0;
+        if (row->steps->steady_count) {
+            fastest = MIN(fastest, row->steps->p50_ns);
+            slowest = MAX(slowest, row->steps->p50_ns);
+        }
+    }
+    if (with_steps > 1 && own)
+        bytes_printf(text, "; these are %s's, and the medians of %zu processes run from %s to %s",
+                     process_label(own).text, with_steps, duration_text(fastest).text,
+                     duration_text(slowest).text);
+}
+
+static void add_count(struct overview *overview, const struct totals *totals,
+                      const struct steps *steps)
 {
     static const char *const methods[] = {[STEPS_PATTERN] = "the pattern of launches",
                                           [STEPS_OPTIMIZER] = "the optimizer",
+                                          [STEPS_RANGES] = "the job's ranges",
                                           [STEPS_PROFILER] = "the profiler"};
     struct bytes text = {0};
-    bytes_printf(&text, "%s (%" PRIu64 ":%" PRIu64 "), found from %s",
+    bytes_printf(&text, "%s (%" PRIu64 ":%" PRIu64 "%s), found from %s",
                  count_text(steps->count).text, steps->first_number, steps->last_number,
+                 steps->counts_from_window ? ", not counting those that were deleted" : "",
                  methods[steps->method]);
     if (steps->warm_up_count)
         bytes_printf(&text, "; %s of warm-up took %s", count_text(steps->warm_up_count).text,
                      duration_text(steps->warm_up_ns).text);
+    if (steps->incomplete_count)
+        bytes_printf(&text, "; %s with missing records %s not measured",
+                     count_text(steps->incomplete_count).text,
+                     steps->incomplete_count == 1 ? "is" : "are");
+    append_whose(&text, totals, steps);
     overview_add(overview, "Steps", &text);
+}
 
+static void add_times(struct overview *overview, const struct steps *steps)
+{
+    struct bytes text = {0};
     bytes_printf(&text, "median %s, p90 %s, p99 %s", duration_text(steps->p50_ns).text,
                  duration_text(steps->p90_ns).text, duration_text(steps->p99_ns).text);
-    const char *separator = "; ";
+    bytes_printf(&text, "; mean %s", duration_text(steps->steady_ns / steps->steady_count).text);
+    const char *separator = ", of which ";
     for (enum step_part part = 0; part < PART_COUNT; part++) {
         if (steps->parts[part]) {
             bytes_printf(&text, "%s%s %s", separator,
@@ -94,13 +128,15 @@ static void add_times(struct overview *overview, const struct steps *steps)
 void steps_add_overview(struct overview *overview, const struct totals *totals,
                         const struct steps *steps)
 {
+    if (steps->steady_count || steps->incomplete_count)
+        add_count(overview, totals, steps);
     if (!steps->steady_count)
         return;
     add_times(overview, steps);
 
     struct bytes text = {0};
     for (size_t i = 0; i < steps->idle.count && (overview->in_full || i < TOP_IDLE_LINES); i++)
-        bytes_printf(&text, "%s%s for %s", i ? ", " : "per step, the GPU waits ",
+        bytes_printf(&text, "%s%s for %s", i ? ", " : "in the mean step, the GPU waits ",
                      duration_text(steps->idle.items[i].time_ns / steps->steady_count).text,
                      place_text(totals, steps->idle.items[i].place));
     overview_add(overview, "Idle", &text);
@@ -152,6 +188,8 @@ void steps_write_json(struct json_writer *json, const struct totals *totals,
     json_put_number(json, "count", steps->count);
     json_put_number(json, "first", steps->first_number);
     json_put_number(json, "last", steps->last_number);
+    json_put_raw(json, "counts_from_window", steps->counts_from_window ? "true" : "false");
+    json_put_number(json, "incomplete_count", steps->incomplete_count);
     json_put_number(json, "warm_up_count", steps->warm_up_count);
     json_put_number(json, "warm_up_ns", steps->warm_up_ns);
     json_put_number(json, "steady_count", steps->steady_count);

@@ -11,38 +11,52 @@ enum {
 
 static const char ellipsis[] = "...";
 
-static size_t character_size(const char *text)
+static bool is_unprintable(struct character character)
 {
-    size_t size = utf8_length(text);
-    return size ? size : 1;
+    if (character.point < 0x80)
+        return character.point < ' ' || character.point == 0x7f;
+    utf8proc_category_t category = utf8proc_category(character.point);
+    return category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_ZL ||
+           category == UTF8PROC_CATEGORY_ZP;
+}
+
+static size_t columns_of(struct character character)
+{
+    return utf8_overrides_direction(character.point) ? 0
+           : is_unprintable(character)               ? 1
+                                                     : utf8proc_charwidth(character.point);
 }
 
 static size_t columns_in(const char *text, size_t size)
 {
     size_t columns = 0;
-    for (const char *end = text + size; text < end; text += character_size(text))
-        columns++;
+    for (const char *end = text + size; text < end; text += utf8_first(text).size)
+        columns += columns_of(utf8_first(text));
     return columns;
 }
 
-static const char *skip_columns(const char *text, size_t columns)
+/* A wide character that the limit would split is passed over only if `at_least`. */
+static const char *skip_columns(const char *text, size_t columns, bool at_least)
 {
-    for (; columns && *text; columns--)
-        text += character_size(text);
+    for (size_t skipped = 0; *text; text += utf8_first(text).size) {
+        size_t width = columns_of(utf8_first(text));
+        if (skipped + width > columns && (!at_least || skipped >= columns))
+            break;
+        skipped += width;
+    }
     return text;
 }
 
 static void put_safely(struct terminal *terminal, const char *text, size_t size)
 {
-    for (const char *end = text + size; text < end; text += character_size(text)) {
-        unsigned char lead = text[0];
-        bool control =
-            lead < ' ' || lead == 0x7f || (lead == 0xc2 && (unsigned char)text[1] < 0xa0);
-        if (control || !utf8_length(text))
+    struct character next;
+    for (const char *end = text + size; text < end; text += next.size) {
+        next = utf8_first(text);
+        if (is_unprintable(next))
             putc('?', terminal->out);
-        else
-            fwrite(text, 1, utf8_length(text), terminal->out);
-        terminal->column++;
+        else if (!utf8_overrides_direction(next.point))
+            fwrite(text, 1, next.size, terminal->out);
+        terminal->column += columns_of(next);
     }
 }
 
@@ -117,7 +131,8 @@ static size_t overflow(const struct terminal *terminal, const char *text)
 void terminal_line_cut_at_end(struct terminal *terminal, const char *text)
 {
     size_t cut = overflow(terminal, text);
-    put_safely(terminal, text, skip_columns(text, columns_in(text, strlen(text)) - cut) - text);
+    put_safely(terminal, text,
+               skip_columns(text, columns_in(text, strlen(text)) - cut, false) - text);
     terminal_put(terminal, PLAIN, cut ? ellipsis : "");
     terminal_end_line(terminal);
 }
@@ -126,7 +141,7 @@ void terminal_line_cut_at_start(struct terminal *terminal, const char *text)
 {
     size_t cut = overflow(terminal, text);
     terminal_put(terminal, PLAIN, cut ? ellipsis : "");
-    terminal_put(terminal, PLAIN, skip_columns(text, cut));
+    terminal_put(terminal, PLAIN, cut ? skip_columns(text, cut, true) : text);
     terminal_end_line(terminal);
 }
 

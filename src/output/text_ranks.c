@@ -58,12 +58,16 @@ static void write_collective(struct terminal *terminal, const struct totals *tot
                              const struct traffic_row *row)
 {
     const struct collective *example = &row->example;
-    terminal_printf(
-        terminal, PLAIN, "%10s %7s %9s %9s %8.2f %6.1f", duration_text(row->work.time_ns).text,
-        percent_text(row->exposed_ns, row->work.time_ns).text, count_text(row->launches).text,
-        bytes_text(row->launches ? row->bytes / row->launches : 0).text,
-        (double)bytes_per_second(row->bus_bytes, row->work.time_ns) / 1e9,
-        (double)row->best_bus_bytes_per_second / 1e9);
+    terminal_printf(terminal, PLAIN, "%10s %7s %9s %9s", duration_text(row->work.time_ns).text,
+                    percent_text(row->exposed_ns, row->work.time_ns).text,
+                    count_text(row->launches).text,
+                    bytes_text(row->launches ? row->bytes / row->launches : 0).text);
+    if (traffic_has_rate(row))
+        terminal_printf(terminal, PLAIN, " %8.2f %6.1f",
+                        (double)bytes_per_second(row->bus_bytes, row->work.time_ns) / 1e9,
+                        (double)row->best_bus_bytes_per_second / 1e9);
+    else
+        terminal_printf(terminal, PLAIN, " %8s %6s", "-", "-");
     begin_name_column(terminal);
     terminal_printf(terminal, PLAIN, "%s%s x%" PRIu32 " ", collective_function_name(example),
                     row->operations > row->launches ? " group" : "", example->communicator->size);

@@ -45,10 +45,11 @@ static void write_overview(struct terminal *terminal, struct overview *overview)
 }
 
 /* The most rows that each table can have in what is left of the screen. */
-static size_t rows_that_fit(const struct terminal *terminal, const size_t rows[TABLE_COUNT])
+static size_t rows_that_fit(const struct terminal *terminal, const size_t rows[TABLE_COUNT],
+                            size_t remainders)
 {
     for (size_t top = MOST_ROWS; top > FEWEST_ROWS; top--) {
-        size_t lines = terminal->line + FOOTER_LINES;
+        size_t lines = terminal->line + FOOTER_LINES + remainders;
         for (enum text_table table = 0; table < TABLE_COUNT; table++)
             if (rows[table])
                 lines += HEADING_LINES + (rows[table] < top ? rows[table] : top);
@@ -70,7 +71,9 @@ static void write_tables(struct terminal *terminal, const struct analysis *analy
         [TABLE_COLLECTIVES] = analysis->job.traffic.rows.count,
         [TABLE_RANKS] = totals->processes.count > 1 ? totals->processes.count : 0,
     };
-    terminal->top_rows = rows_that_fit(terminal, rows);
+    terminal->top_rows = rows_that_fit(terminal, rows,
+                                       (rows[TABLE_LINES] && totals->without_source.gpu_ops) +
+                                           (rows[TABLE_OPERATORS] && totals->without_path.gpu_ops));
     for (enum text_table table = 0; table < TABLE_COUNT; table++)
         if (rows[table])
             tables[table].write(terminal, analysis);

@@ -57,6 +57,17 @@ static const char *operator_text(const struct terminal *terminal, struct pool *p
     return pool_printf(pool, "%s > ... > %s", path->names[0], path->name);
 }
 
+/* So that the shares add up. */
+static void write_remainder(struct terminal *terminal, const struct totals *totals,
+                            struct work work, const char *label)
+{
+    if (!work.gpu_ops)
+        return;
+    begin_row(terminal, totals, work);
+    terminal_put(terminal, DIM, label);
+    terminal_end_line(terminal);
+}
+
 void text_lines_write(struct terminal *terminal, const struct analysis *analysis)
 {
     const struct totals *totals = &analysis->totals;
@@ -65,6 +76,7 @@ void text_lines_write(struct terminal *terminal, const struct analysis *analysis
         begin_row(terminal, totals, totals->sources.items[i].work);
         terminal_line_cut_at_start(terminal, text_source(totals, totals->sources.items[i].source));
     }
+    write_remainder(terminal, totals, totals->without_source, NO_LINE);
 }
 
 void text_operators_write(struct terminal *terminal, const struct analysis *analysis)
@@ -76,6 +88,7 @@ void text_operators_write(struct terminal *terminal, const struct analysis *anal
         terminal_line_cut_at_start(
             terminal, operator_text(terminal, totals->pool, totals->operators.items[i].path));
     }
+    write_remainder(terminal, totals, totals->without_path, NO_OPERATOR);
 }
 
 void text_kernels_write(struct terminal *terminal, const struct analysis *analysis)

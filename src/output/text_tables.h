@@ -1,6 +1,9 @@
 /* The text report's tables of GPU time. */
 #pragma once
 
+#define NO_LINE "(no line)"
+#define NO_OPERATOR "(no operator)"
+
 #include "output/terminal.h"
 
 void text_lines_write(struct terminal *terminal, const struct analysis *analysis);

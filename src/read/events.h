@@ -135,6 +135,8 @@ struct span {
     const char *details; /* a JSON object that lasts only for the callback, or NULL */
     size_t details_size;
     uint64_t external_id; /* torch.profiler's, or zero */
+    /* One more than its number: in a name such as "step 17", or among its optimizer's steps. */
+    uint64_t count;
 };
 
 /* Receives one process's events. Calls come in the order in which they returned. A GPU operation

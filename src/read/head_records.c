@@ -24,6 +24,7 @@ static void apply_process(struct process *process, const struct record *record)
     process->has_rank = body.rank_plus_one != 0;
     process->rank = process->has_rank ? body.rank_plus_one - 1 : 0;
     process->world_size = body.world_size;
+    process->is_redacted = body.is_redacted;
     process->level = body.level < LEVEL_FULL ? (enum level)body.level : LEVEL_FULL;
 }
 
@@ -52,6 +53,9 @@ static void apply_fact(struct process *process, const struct record *record, con
         break;
     case FACT_RING_PREFIX:
         process->ring_prefix = text;
+        break;
+    case FACT_RING_FOLDER_ID:
+        process->ring_folder_id = text;
         break;
     case FACT_DRIVER_CUDA_VERSION:
         process->driver_cuda_version = text;
@@ -125,5 +129,7 @@ void head_record_apply(struct pool *pool, struct process *process, const struct 
         record_read(record, &end, sizeof end);
         process->end = END_CLEAN;
         process->end_time = process->last_seen = end.time;
+        process->whole = end;
+        process->lost[LOSS_DISK] = end.lost_to_disk;
     }
 }

@@ -65,7 +65,7 @@ static uint8_t narrow(uint64_t value)
 }
 
 void nccl_calls_enter(struct nccl_calls *nccl, const struct process *process,
-                      const struct dictionary *dictionary, const struct record *record)
+                      struct dictionary *dictionary, const struct record *record)
 {
     struct collective_record body;
     record_read(record, &body, sizeof body);

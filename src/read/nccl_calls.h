@@ -30,7 +30,7 @@ void nccl_calls_finish(struct nccl_calls *nccl, const struct event_sink *sink);
 
 /* Takes a RECORD_COLLECTIVE. */
 void nccl_calls_enter(struct nccl_calls *nccl, const struct process *process,
-                      const struct dictionary *dictionary, const struct record *record);
+                      struct dictionary *dictionary, const struct record *record);
 /* Sets the collective of any call. A launch from NCCL's own thread gets its context too. */
 void nccl_calls_complete(struct nccl_calls *nccl, struct call *call);
 /* The same for the call behind a graph node. */

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
 
@@ -36,7 +37,8 @@ void process_destroy(struct process *process)
     VEC_FINISH(&process->damage);
     VEC_FINISH(&process->gaps);
     map_finish(&process->communicator_aliases);
-    VEC_FINISH(&process->threads);
+    VEC_FINISH(&process->holes);
+    map_finish(&process->threads);
     free(process);
 }
 
@@ -44,6 +46,24 @@ bool process_has_note(const struct process *process, enum note_topic topic)
 {
     VEC_EACH(note, &process->notes)
         if (note->topic == topic)
+            return true;
+    return false;
+}
+
+void process_add_hole(struct process *process, uint64_t start, uint64_t end)
+{
+    while (process->holes.count && process->holes.items[process->holes.count - 1].end >= start) {
+        struct view last = process->holes.items[--process->holes.count];
+        start = MIN(start, last.start);
+        end = MAX(end, last.end);
+    }
+    VEC_PUSH(&process->holes, (struct view){start, end});
+}
+
+bool process_has_hole(const struct process *process, uint64_t start, uint64_t end)
+{
+    for (size_t i = process->holes.count; i-- > 0 && process->holes.items[i].end > start;)
+        if (process->holes.items[i].start < end)
             return true;
     return false;
 }

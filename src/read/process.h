@@ -48,11 +48,6 @@ struct coverage_gap {
     enum coverage cause;
 };
 
-struct thread_name {
-    uint64_t thread;
-    const char *name;
-};
-
 typedef VEC(const char *) text_list;
 
 /* The part of a process that the user asked for: what began in [start, end). Zeroed, it is all. */
@@ -69,7 +64,9 @@ struct process {
     void *reader; /* what `read` keeps between calls, if anything */
     void (*release_reader)(void *reader);
 
-    bool imported;              /* from torch.profiler's trace, which has no handles or results */
+    size_t place;     /* among the trace's processes */
+    uint64_t run_key; /* processes with the same one are of one run; zero for their run ID's */
+    bool imported;    /* from torch.profiler's trace, which has no handles or results */
     uint64_t first_correlation; /* the lowest of any call, where that is known beforehand */
     uint64_t pid, parent_pid;
     bool has_rank;
@@ -80,13 +77,22 @@ struct process {
     uint64_t last_seen; /* alive, by its own clock, when the trace was opened */
     /* Empty if unknown. */
     const char *host, *run_id, *working_directory, *recorder_version, *driver_cuda_version;
-    const char *ring_prefix;
+    const char *ring_prefix, *ring_folder_id;
     text_list command, environment;
+    bool is_redacted;
+    struct end_record whole; /* the files that it had at a clean end */
     VEC(struct library) libraries;
     VEC(struct device) devices;
     VEC(struct note) notes;
     VEC(const struct communicator *) communicators;
     struct map communicator_aliases; /* see communicator_aliases.h */
+
+    /* GPU operations that claimed to outlast the next one on their stream, and the worst of them.
+     */
+    struct overlong {
+        uint64_t count, claimed_ns, possible_ns;
+        const char *name;
+    } overlong;
 
     struct view view;
 
@@ -98,14 +104,20 @@ struct process {
     uint64_t lost[LOSS_PLACE_COUNT];
     uint64_t first_loss, last_loss; /* when they were noted; zero if that is unknown */
     damage_list damage;
+    struct damage missing_end; /* of the last segment, which its own blocks may not show */
     VEC(struct coverage_gap) gaps;
-    uint64_t last_collection; /* of GPU records, at exit; or zero */
-    VEC(struct thread_name) threads;
+    uint64_t last_collection;  /* of GPU records, at exit; or zero */
+    VEC(struct view) holes;    /* times from which records are missing; in order, and apart */
+    uint64_t earlier_work_end; /* of what was launched before the profiler's window */
+    struct map threads;        /* their names */
 };
 
 struct process *process_create(const char *path);
 void process_destroy(struct process *process);
 bool process_has_note(const struct process *process, enum note_topic topic);
+void process_add_hole(struct process *process, uint64_t start, uint64_t end);
+/* Whether records are missing from any of this time, for whatever reason. */
+bool process_has_hole(const struct process *process, uint64_t start, uint64_t end);
 uint64_t process_lost_records(const struct process *process);
 /* "rank 3", or "pid 1234" for a process without one. */
 struct short_text process_label(const struct process *process);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "format/redact.h"
 #include "format/ring_file.h"
 #include "read/block_file.h"
 #include "read/folder.h"
@@ -22,7 +23,11 @@ bool recording_owns_file(const char *path)
     struct block_file file;
     enum file_status status = block_file_open(&file, path, NULL);
     block_file_close(&file);
-    return status == FILE_USABLE || status == FILE_NEWER;
+    /* Its name tells for one that is damaged, or is a ring. */
+    const char *name = path_base(path);
+    return status == FILE_USABLE || status == FILE_NEWER || text_equal(name, HEAD_FILE_NAME) ||
+           (text_starts_with(name, SEGMENT_PREFIX) && text_ends_with(name, SEGMENT_SUFFIX)) ||
+           (text_starts_with(name, RING_FILE_PREFIX) && text_ends_with(name, RING_FILE_SUFFIX));
 }
 
 static bool refuse_newer(const struct block_file *file, struct error *error)
@@ -31,6 +36,22 @@ static bool refuse_newer(const struct block_file *file, struct error *error)
                 "%s: recorded in format %u, newer than the %d that this cutrail reads; "
                 "upgrade cutrail",
                 file->path, file->version, FORMAT_VERSION);
+}
+
+/* Older recorders masked only what they knew for a secret. */
+static void redact(struct pool *pool, struct process *process)
+{
+    char safe[REDACTED_SIZE];
+    struct redactor redactor = {process->working_directory};
+    VEC_EACH(word, &process->command) {
+        redact_argument(&redactor, *word, safe);
+        *word = pool_text(pool, safe);
+    }
+    size_t kept = 0;
+    VEC_EACH(entry, &process->environment)
+        if (redact_variable(*entry, safe))
+            process->environment.items[kept++] = pool_text(pool, safe);
+    process->environment.count = kept;
 }
 
 static bool read_head(struct trace *trace, struct process *process, const char *path,
@@ -44,6 +65,8 @@ static bool read_head(struct trace *trace, struct process *process, const char *
         while (block_decoder_next(file.decoder, &record))
             head_record_apply(&trace->pool, process, &record);
     block_file_close(&file);
+    if (!process->is_redacted)
+        redact(&trace->pool, process);
 
     if (status == FILE_NEWER)
         return refuse_newer(&file, error);
@@ -54,17 +77,24 @@ static bool read_head(struct trace *trace, struct process *process, const char *
     return true;
 }
 
-/* On its own host a process is alive exactly while it holds its rings' locks. */
+/* A process is alive exactly while it holds its rings' locks. Where those cannot be seen, as from
+ * another host or container, the heartbeat on its head file tells. */
 static bool is_running(struct trace *trace, const struct process *process, const char *head_path)
 {
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
-    if (text_equal(host, process->host) && !process_has_note(process, NOTE_RINGS))
-        return ring_file_has_owner(
-            pool_printf(&trace->pool, "%s0" RING_FILE_SUFFIX, process->ring_prefix));
-
+    struct pool *pool = &trace->pool;
+    const char *ring = pool_printf(pool, "%s0" RING_FILE_SUFFIX, process->ring_prefix);
     struct stat status;
-    return stat(head_path, &status) == 0 &&
+    enum ring_owner owner = ring_file_owner(ring, &status);
+    if (owner != RING_ABSENT)
+        return owner == RING_OWNED;
+
+    char folder_id[RING_FOLDER_ID_SIZE];
+    ring_folder_id(pool_intern(pool, ring, path_base(ring) - ring), folder_id);
+    bool would_be_seen = *folder_id && text_equal(folder_id, process->ring_folder_id ?: "") &&
+                         !process_has_note(process, NOTE_RINGS);
+    bool was_rescued =
+        access(pool_printf(pool, "%s/%s", process->path, path_base(ring)), F_OK) == 0;
+    return !would_be_seen && !was_rescued && stat(head_path, &status) == 0 &&
            time(NULL) - status.st_mtime < MISSED_HEARTBEATS * HEARTBEAT_SECONDS;
 }
 
@@ -89,6 +119,29 @@ static void find_end(struct trace *trace, struct process *process, const char *h
     process->end_time = last > process->start_time ? last : process->start_time;
 }
 
+static void note_if_missing(struct trace *trace, struct process *process, uint64_t number,
+                            uint64_t size)
+{
+    const char *path =
+        pool_printf(&trace->pool, "%s/" SEGMENT_NAME_FORMAT, process->path, (unsigned)number);
+    struct stat status;
+    if (stat(path, &status) != 0)
+        VEC_PUSH(&process->damage, (struct damage){path});
+    else if ((uint64_t)status.st_size < size)
+        process->missing_end = (struct damage){path, status.st_size, size - status.st_size};
+}
+
+/* A gap in the numbers shows when the segments are read, but not one at either end. */
+static void find_missing_ends(struct trace *trace, struct process *process)
+{
+    const struct end_record *whole = &process->whole;
+    if (whole->segment_count > 1)
+        note_if_missing(trace, process, whole->first_segment, 0);
+    if (whole->segment_count)
+        note_if_missing(trace, process, whole->first_segment + whole->segment_count - 1,
+                        whole->last_segment_size);
+}
+
 static bool check_segments(const text_list *segments, struct error *error)
 {
     VEC_EACH(path, segments) {
@@ -110,11 +163,14 @@ static bool add_process(struct trace *trace, const char *folder, const char *hea
     process->end = END_UNCLEAN;
     text_list segments = folder_list(&trace->pool, folder, SEGMENT_PREFIX, SEGMENT_SUFFIX);
     bool usable = read_head(trace, process, head_path, error) && check_segments(&segments, error);
-    if (usable)
+    if (usable) {
         find_end(trace, process, head_path, &segments);
+        find_missing_ends(trace, process);
+    }
     VEC_FINISH(&segments);
     if (usable && process->start_time) {
         VEC_PUSH(&trace->processes, process);
+        map_put(&trace->folder_names, (uintptr_t)pool_text(&trace->pool, path_base(folder)), true);
         return true;
     }
     if (usable)
@@ -126,10 +182,7 @@ static bool add_process(struct trace *trace, const char *folder, const char *hea
 /* Paths overlap when a pattern such as cutrail-* matches a link to another of its matches. */
 static bool is_added(struct trace *trace, const char *folder)
 {
-    VEC_EACH(process, &trace->processes)
-        if (text_equal(path_base((*process)->path), path_base(folder)))
-            return true;
-    return false;
+    return map_get(&trace->folder_names, (uintptr_t)pool_text(&trace->pool, path_base(folder)));
 }
 
 bool recording_is_in(struct trace *trace, const char *folder)

@@ -1,5 +1,7 @@
 #include "read/recording_events.h"
 
+#include <sys/param.h>
+
 #include "base/parallel.h"
 #include "base/text.h"
 #include "format/ring_file.h"
@@ -19,11 +21,7 @@ enum {
     /* So is a return to the first few IDs by a call that began after a much higher one returned. */
     FIRST_IDS = 64,
     MAX_THREAD_NAMES = 4096,
-};
-
-struct ring_copy {
-    struct bytes memory;
-    struct ring_header *ring;
+    RECORD_LAG = 200 * 1000 * 1000,
 };
 
 struct reader {
@@ -32,6 +30,8 @@ struct reader {
     const struct event_sink *sink;
     struct dictionary dictionary;
     uint64_t newest_correlation, newest_end;
+    uint64_t before_block; /* the newest call's end when this block began */
+    bool follows_damage;
     struct map watermarks; /* by ring */
     VEC(struct ring_copy) rings;
     struct driver_logs driver_logs;
@@ -60,8 +60,7 @@ static uint64_t widen_for_call(struct reader *reader, uint64_t id, const struct 
     return wide;
 }
 
-static void fill_call(const struct reader *reader, const struct call_record *body,
-                      struct call *call)
+static void fill_call(struct reader *reader, const struct call_record *body, struct call *call)
 {
     /* The lookups come first, or the compiler would build the call elsewhere and copy it. */
     const char *api = dictionary_name(&reader->dictionary, body->api);
@@ -93,8 +92,13 @@ static void send_call(struct reader *reader, const struct call_record *body, boo
     call.unfinished = unfinished;
     if (reader->driver_logs.by_thread.count)
         call.driver_log = driver_logs_take(&reader->driver_logs, &reader->trace->pool, &call);
-    if (!reader->process->window_start)
+    if (!reader->process->window_start) {
         reader->process->window_start = call.start;
+        reader->follows_damage |= reader->process->rotated;
+    }
+    if (reader->follows_damage)
+        process_add_hole(reader->process, reader->before_block, call.end);
+    reader->follows_damage = false;
     if (call.flags & CALL_NCCL)
         call.object = communicator_id_in(reader->process, call.object);
     nccl_calls_complete(&reader->nccl, &call);
@@ -170,6 +174,7 @@ static void send_span(struct reader *reader, const struct record *record)
         .framework_id = body.framework_id,
         .details = record->blob_size ? record->blob : NULL,
         .details_size = record->blob_size,
+        .count = body.count ?: dictionary_step_number(&reader->dictionary, body.range),
     };
     if (span.range)
         reader->sink->span(reader->sink->self, &span);
@@ -203,6 +208,9 @@ static void take_bookkeeping(struct reader *reader, const struct record *record)
         process->lost[loss.place < LOSS_PLACE_COUNT ? loss.place : 0] += loss.count;
         process->first_loss = process->first_loss ? process->first_loss : loss.time;
         process->last_loss = loss.time;
+        /* GPU records trail their launches, and may be among what was lost. */
+        process_add_hole(process, reader->before_block - MIN(reader->before_block, RECORD_LAG),
+                         loss.time);
     } else if (record->type == RECORD_DRIVER_LOG) {
         driver_logs_add(&reader->driver_logs, record);
     } else if (record->type == RECORD_COVERAGE) {
@@ -210,8 +218,8 @@ static void take_bookkeeping(struct reader *reader, const struct record *record)
     } else if (record->type == RECORD_THREAD && process->threads.count < MAX_THREAD_NAMES) {
         struct thread_record thread;
         record_read(record, &thread, sizeof thread);
-        VEC_PUSH(&process->threads,
-                 (struct thread_name){thread.thread, blob_text(&reader->trace->pool, record, 0)});
+        map_put_pointer(&process->threads, thread.thread,
+                        blob_text(&reader->trace->pool, record, 0));
     } else if (record_schema(record->type)->role == ROLE_HEAD) {
         head_record_apply(&reader->trace->pool, process, record);
     } else {
@@ -299,9 +307,7 @@ static void release_segments(void *segments)
 /* A running process must wait for its turn, since its rings have to be copied first. */
 static void begin_following_processes(struct trace *trace, const struct process *current)
 {
-    size_t next = 0, count = trace->processes.count;
-    while (next < count && trace->processes.items[next++] != current) {
-    }
+    size_t next = current->place + 1, count = trace->processes.count;
     for (size_t end = next + parallel_width() - 1; next < end && next < count; next++) {
         struct process *process = trace->processes.items[next];
         if (process->read == recording_events_read && process->end != END_RUNNING &&
@@ -321,10 +327,20 @@ static void read_segments(struct reader *reader)
     if (process->rotated && reader->sink->past_failure)
         send_past_failures(reader);
     struct record record;
-    for (struct block_decoder *block; (block = segments_next(segments));)
+    size_t damaged = process->damage.count;
+    for (struct block_decoder *block; (block = segments_next(segments));) {
+        reader->before_block = reader->newest_end;
+        reader->follows_damage |= process->damage.count > damaged;
+        damaged = process->damage.count;
         while (block_decoder_next(block, &record))
             take(reader, &record);
+    }
     segments_close(segments);
+    bool is_known = !process->missing_end.file;
+    VEC_EACH(damage, &process->damage)
+        is_known = is_known || text_equal(damage->file, process->missing_end.file);
+    if (!is_known)
+        VEC_PUSH(&process->damage, process->missing_end);
 }
 
 static void copy_rings_in(struct reader *reader, const char *folder, const char *prefix)
@@ -332,7 +348,8 @@ static void copy_rings_in(struct reader *reader, const char *folder, const char 
     text_list paths = folder_list(&reader->trace->pool, folder, prefix, RING_FILE_SUFFIX);
     VEC_EACH(path, &paths) {
         struct ring_copy copy = {0};
-        copy.ring = ring_file_snapshot(*path, &copy.memory);
+        if (!ring_file_copy(*path, &copy))
+            copy.ring = NULL;
         VEC_EACH(known, &reader->rings)
             if (copy.ring && known->ring->index == copy.ring->index)
                 copy.ring = NULL;
@@ -352,6 +369,8 @@ static void copy_rings(struct reader *reader)
         copy_rings_in(reader, pool_intern(&reader->trace->pool, prefix, name - prefix), name);
     copy_rings_in(reader, reader->process->path, RING_FILE_PREFIX);
     reader->process->tail_missing = !reader->rings.count;
+    VEC_EACH(copy, &reader->rings)
+        reader->process->tail_missing |= copy->ring->is_cut;
 }
 
 static void read_rings(struct reader *reader)
@@ -364,6 +383,10 @@ static void read_rings(struct reader *reader)
             cursor.position = written < cursor.end ? written : cursor.end;
         VEC_PUSH(&cursors, cursor);
         reader->process->lost[LOSS_RING] += copy->ring->dropped - copy->ring->dropped_reported;
+        reader->process->lost[LOSS_DISK] += copy->ring->lost_to_disk;
+        if (copy->ring->lost_to_disk || copy->ring->dropped != copy->ring->dropped_reported)
+            process_add_hole(reader->process,
+                             reader->newest_end - MIN(reader->newest_end, RECORD_LAG), UINT64_MAX);
     }
     reader->dictionary.name_frames = true;
     for (struct record record; ring_merge_next(cursors.items, cursors.count, UINT64_MAX, &record);)
@@ -400,7 +423,8 @@ static void send_long_calls(struct reader *reader)
 void recording_events_read(struct trace *trace, struct process *process,
                            const struct event_sink *sink)
 {
-    struct reader reader = {trace, process, sink, {&trace->pool}};
+    struct reader reader = {trace, process, sink};
+    dictionary_init(&reader.dictionary, &trace->pool, trace->keeps_range_numbers);
     if (process->end != END_CLEAN)
         copy_rings(&reader);
     read_segments(&reader);

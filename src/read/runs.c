@@ -1,21 +1,159 @@
 #include "read/runs.h"
 
+#include <sys/param.h>
+
+#include "base/hash.h"
+#include "base/memory.h"
 #include "base/text.h"
+
+/* The processes so far that are known to be of one run. There is one for each process. */
+struct group {
+    size_t leader; /* the place of the group that it has joined, or its own */
+    uint64_t end_time, world_size;
+    const char *scheduler_id;
+    struct map ranks;
+    size_t run_number;
+};
 
 static int by_start(const void *left, const void *right)
 {
-    return COMPARE((*(struct process *const *)left)->start_time,
-                   (*(struct process *const *)right)->start_time);
+    const struct process *a = *(struct process *const *)left, *b = *(struct process *const *)right;
+    return a->start_time != b->start_time ? COMPARE(a->start_time, b->start_time)
+                                          : strcmp(a->path, b->path);
 }
 
-static void keep_processes(struct trace *trace, const char *run_id, const struct run *run)
+static size_t leader_of(struct group *groups, size_t place)
+{
+    while (groups[place].leader != place)
+        place = groups[place].leader = groups[groups[place].leader].leader;
+    return place;
+}
+
+/* The process that started first leads. */
+static void join(struct group *groups, size_t one, size_t other)
+{
+    size_t a = leader_of(groups, one), b = leader_of(groups, other);
+    groups[MAX(a, b)].leader = MIN(a, b);
+}
+
+static void join_by_key(struct group *groups, struct map *firsts, uint64_t key, size_t place)
+{
+    if (map_get(firsts, key))
+        join(groups, map_get(firsts, key) - 1, place);
+    else
+        map_put(firsts, key, place + 1);
+}
+
+/* A run ID keeps a job's processes together, and so does a communicator, however far the hosts'
+ * clocks are apart. */
+static void join_relatives(const struct trace *trace, struct group *groups)
+{
+    struct map firsts = {0}, ranks_held = {0};
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        const struct process *process = trace->processes.items[i];
+        /* With its head destroyed, a process is known only by the folder that it is in. */
+        uint64_t folder = hash_bytes(process->path, path_base(process->path) - process->path);
+        groups[i].leader = i;
+        if (*process->run_id) {
+            join_by_key(groups, &firsts, process->run_key ?: hash_text(process->run_id), i);
+            map_put(&firsts, folder, i + 1);
+        } else {
+            join_by_key(groups, &firsts, folder, i);
+        }
+        VEC_EACH(each, &process->communicators)
+            map_put(&ranks_held, (*each)->id, map_get(&ranks_held, (*each)->id) + 1);
+        VEC_EACH(each, &process->communicators)
+            if ((*each)->id && map_get(&ranks_held, (*each)->id) < (*each)->size)
+                join_by_key(groups, &firsts, (*each)->id, i);
+        map_finish(&ranks_held);
+    }
+    map_finish(&firsts);
+}
+
+static const char *scheduler_id_of(const struct process *process)
+{
+    VEC_EACH(entry, &process->environment)
+        if (text_starts_with(*entry, "SLURM_JOB_ID="))
+            return *entry;
+    return NULL;
+}
+
+static void describe_groups(const struct trace *trace, struct group *groups)
+{
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        const struct process *process = trace->processes.items[i];
+        struct group *group = &groups[leader_of(groups, i)];
+        group->end_time = MAX(group->end_time, process->end_time);
+        if (process->has_rank) {
+            map_put(&group->ranks, process->rank, true);
+            group->world_size = process->world_size;
+            group->scheduler_id = scheduler_id_of(process);
+        }
+    }
+}
+
+static bool could_be_one_job(const struct group *group, const struct group *later)
+{
+    MAP_EACH(rank, &later->ranks)
+        if (map_get(&group->ranks, rank->key))
+            return false;
+    return group->world_size == later->world_size && group->scheduler_id == later->scheduler_id;
+}
+
+/* Ranks that were started apart have run IDs of their own, and may hang before they communicate.
+ * They are one job if they run at once and no rank is there twice. */
+static void join_ranks(const struct trace *trace, struct group *groups)
+{
+    VEC(struct group *) open = {0};
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        struct group *later = &groups[i], *home = NULL;
+        if (later->leader != i || !later->ranks.count)
+            continue;
+        size_t kept = 0;
+        VEC_EACH(group, &open) {
+            if ((*group)->end_time < trace->processes.items[i]->start_time)
+                continue;
+            home = home ?: could_be_one_job(*group, later) ? *group : NULL;
+            open.items[kept++] = *group;
+        }
+        open.count = kept;
+        if (!home) {
+            VEC_PUSH(&open, later);
+            continue;
+        }
+        later->leader = home->leader;
+        home->end_time = MAX(home->end_time, later->end_time);
+        MAP_EACH(rank, &later->ranks)
+            map_put(&home->ranks, rank->key, true);
+    }
+    VEC_FINISH(&open);
+}
+
+static void list_runs(struct trace *trace, struct group *groups)
+{
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        const struct process *process = trace->processes.items[i];
+        struct group *group = &groups[leader_of(groups, i)];
+        if (!group->run_number) {
+            group->run_number = trace->other_runs.count + 1;
+            VEC_PUSH(&trace->other_runs,
+                     (struct run){group->run_number, process->run_id, process->start_time,
+                                  MAX(group->end_time, process->start_time)});
+        }
+        trace->other_runs.items[group->run_number - 1].process_count++;
+        groups[i].run_number = group->run_number;
+        map_finish(&groups[i].ranks);
+    }
+}
+
+/* `groups` is NULL to go by the ID. */
+static void keep_processes(struct trace *trace, const char *run_id, const struct group *groups)
 {
     size_t kept = 0;
-    VEC_EACH(slot, &trace->processes) {
-        struct process *process = *slot;
-        if ((!run_id || text_equal(process->run_id, run_id)) &&
-            (!run ||
-             (run->start_time <= process->start_time && process->start_time <= run->end_time)))
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        struct process *process = trace->processes.items[i];
+        if (groups ? groups[i].run_number == trace->run.number
+                   : text_equal(process->run_id, run_id))
             trace->processes.items[kept++] = process;
         else
             process_destroy(process);
@@ -23,66 +161,34 @@ static void keep_processes(struct trace *trace, const char *run_id, const struct
     trace->processes.count = kept;
 }
 
-/* Extends whatever has this key to `end`, and returns where it ends then. */
-static uint64_t extend(struct map *ends, uint64_t key, uint64_t end)
+static bool take_run(struct trace *trace, size_t number, struct error *error)
 {
-    if (end > map_get(ends, key))
-        map_put(ends, key, end);
-    return map_get(ends, key);
-}
-
-/* A run ID spans from its first process's start to its last one's end, gaps included. So does a
- * communicator, which keeps its ranks together however far their hosts' clocks are apart. */
-static uint64_t end_with_relatives(struct map *ends, const struct process *process)
-{
-    uint64_t end = process->end_time;
-    if (*process->run_id)
-        end = extend(ends, (uintptr_t)process->run_id, end);
-    VEC_EACH(communicator, &process->communicators) {
-        uint64_t shared = extend(ends, (*communicator)->id, process->end_time);
-        end = shared > end ? shared : end;
-    }
-    return end;
-}
-
-static void list_runs(struct trace *trace)
-{
-    struct map ends = {0};
-    VEC_SORT(&trace->processes, by_start);
-    VEC_EACH(process, &trace->processes)
-        end_with_relatives(&ends, *process);
-    struct run *run = NULL;
-    VEC_EACH(slot, &trace->processes) {
-        const struct process *process = *slot;
-        if (!run || process->start_time > run->end_time) {
-            size_t number = trace->other_runs.count + 1;
-            VEC_PUSH(&trace->other_runs, (struct run){number, process->run_id, process->start_time,
-                                                      process->start_time});
-            run = &trace->other_runs.items[number - 1];
-        }
-        uint64_t end = end_with_relatives(&ends, process);
-        run->end_time = end > run->end_time ? end : run->end_time;
-        run->process_count++;
-    }
-    map_finish(&ends);
-}
-
-bool runs_select(struct trace *trace, struct trace_selection selection, struct error *error)
-{
-    keep_processes(trace, selection.run_id, NULL);
-    list_runs(trace);
     size_t count = trace->other_runs.count;
-    size_t number = selection.run_number ? selection.run_number : count;
-    if (!count)
-        return fail(error, "no process was recorded");
     if (number > count)
         return fail(error, "there is no run %zu: the runs are numbered from 1 to %zu", number,
                     count);
-
     struct run *runs = trace->other_runs.items;
     trace->run = runs[number - 1];
     memmove(runs + number - 1, runs + number, (count - number) * sizeof *runs);
     trace->other_runs.count--;
-    keep_processes(trace, NULL, &trace->run);
     return true;
+}
+
+bool runs_select(struct trace *trace, struct trace_selection selection, struct error *error)
+{
+    if (selection.run_id)
+        keep_processes(trace, selection.run_id, NULL);
+    if (!trace->processes.count)
+        return fail(error, "no process was recorded");
+    VEC_SORT(&trace->processes, by_start);
+    struct group *groups = memory_zeroed(trace->processes.count * sizeof *groups);
+    join_relatives(trace, groups);
+    describe_groups(trace, groups);
+    join_ranks(trace, groups);
+    list_runs(trace, groups);
+    bool found = take_run(trace, selection.run_number ?: trace->other_runs.count, error);
+    if (found)
+        keep_processes(trace, NULL, groups);
+    free(groups);
+    return found;
 }

@@ -121,7 +121,8 @@ static void list_segments(struct segments *segments)
             process->first_segment = number;
         expected = number + 1;
     }
-    process->rotated = process->first_segment > 0;
+    process->rotated = process->whole.segment_count ? process->whole.first_segment > 0
+                                                    : process->first_segment > 0;
     VEC_FINISH(&paths);
 }
 

@@ -60,6 +60,8 @@ struct trace *trace_open(const char *const *paths, size_t count, struct trace_se
         return NULL;
     }
     VEC_SORT(&trace->processes, by_rank_then_start);
+    for (size_t i = 0; i < trace->processes.count; i++)
+        trace->processes.items[i]->place = i;
     communicator_aliases_resolve(trace);
     return trace;
 }
@@ -73,6 +75,7 @@ void trace_close(struct trace *trace)
     VEC_FINISH(&trace->processes);
     VEC_FINISH(&trace->other_runs);
     VEC_FINISH(&trace->warnings);
+    map_finish(&trace->folder_names);
     pool_finish(&trace->pool);
     free(trace);
 }

@@ -26,6 +26,8 @@ struct trace {
     VEC(struct process *) processes; /* by rank, then by start */
     struct run run;
     VEC(struct run) other_runs;
+    struct map folder_names;         /* of the processes' recordings */
+    bool keeps_range_numbers;        /* see numbered_names.h */
     text_list warnings;              /* about files in a folder that were passed over */
     progress_display *show_progress; /* may be NULL */
 };

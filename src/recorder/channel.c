@@ -2,21 +2,18 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/statvfs.h>
-#include <unistd.h>
+#include <sys/param.h>
 
-#include "base/text.h"
-#include "format/ring_file.h"
-#include "format/support.h"
-#include "recorder/identity.h"
-#include "recorder/notes.h"
+#include "recorder/ring_memory.h"
 #include "recorder/settings.h"
-#include "recorder/shield.h"
 
 enum {
     MAX_WAIT = 50 * MILLISECOND,
     WAIT_STEP = 100 * MICROSECOND,
+    /* A ring grows until a lap takes this long, so a thread that launches little costs little. */
+    FIRST_EXTENT = 32 << 10,
+    GROWTH = 4,
+    SHORT_LAP = 2 * SECOND,
 };
 
 static _Atomic(struct channel *) first_channel;
@@ -28,38 +25,6 @@ void channels_init(void (*wake_consumer)(bool ring_is_full))
     wake = wake_consumer;
 }
 
-static void ring_path(char path[PATH_MAX], uint64_t index)
-{
-    snprintf(path, PATH_MAX, "%.*s%u" RING_FILE_SUFFIX, PATH_MAX - NAME_MAX, identity.ring_prefix,
-             (unsigned)index);
-}
-
-static struct ring_header *create_shared_ring(uint64_t index)
-{
-    struct statvfs space;
-    if (statvfs(settings.ring_folder, &space) != 0)
-        return NULL;
-    if ((uint64_t)space.f_bavail * space.f_frsize < settings.ring_size + TMPFS_LEFT_FOR_THE_JOB) {
-        errno = ENOSPC;
-        return NULL;
-    }
-    char path[PATH_MAX];
-    ring_path(path, index);
-    struct shield shield;
-    shield_raise(&shield);
-    struct ring_header *ring = ring_file_create(path, settings.ring_size, index, identity.folder);
-    shield_lower(&shield);
-    return ring;
-}
-
-static struct ring_header *create_private_ring(uint64_t index)
-{
-    void *memory = mmap(NULL, RING_DATA_OFFSET + settings.ring_size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    return memory == MAP_FAILED ? NULL
-                                : ring_init(memory, settings.ring_size, index, identity.folder);
-}
-
 static struct channel *create_channel(void)
 {
     struct channel *channel = aligned_alloc(_Alignof(struct channel), sizeof *channel);
@@ -67,20 +32,14 @@ static struct channel *create_channel(void)
         return NULL;
     /* Relaxed: the count only has to give each ring its own index. */
     uint64_t index = atomic_fetch_add_explicit(&channel_count, 1, memory_order_relaxed);
-    *channel = (struct channel){.ring = create_shared_ring(index), .claimed = true};
-    channel->has_file = channel->ring != NULL;
-    if (!channel->ring) {
-        warn(NOTE_RINGS,
-             "cannot keep rings in %s (%s), so a kill would lose the last 100 ms of calls; "
-             "CUTRAIL_RING_DIR names another tmpfs",
-             settings.ring_folder, strerror(errno));
-        channel->ring = create_private_ring(index);
-    }
+    *channel = (struct channel){.claimed = true, .lap_start = clock_now()};
+    channel->ring = ring_memory_create(index, FIRST_EXTENT, &channel->has_file);
     if (!channel->ring) {
         free(channel);
         return NULL;
     }
     ring_producer_init(&channel->producer, channel->ring);
+    ring_set_extent(&channel->producer, FIRST_EXTENT);
 
     /* Release: whoever finds the channel in the list finds it complete. */
     channel->next = channels_first();
@@ -112,37 +71,64 @@ struct channel *channels_first(void)
     return atomic_load_explicit(&first_channel, memory_order_acquire);
 }
 
-void channels_remove_files(void)
+void channels_each_file(void (*act)(const struct ring_header *ring))
 {
-    char path[PATH_MAX];
-    for (const struct channel *channel = channels_first(); channel; channel = channel->next) {
-        ring_path(path, channel->ring->index);
+    for (const struct channel *channel = channels_first(); channel; channel = channel->next)
         if (channel->has_file)
-            unlink(path);
-    }
+            act(channel->ring);
 }
 
 void channel_check_fill(struct channel *channel)
 {
-    const struct ring_producer *producer = &channel->producer;
-    /* Relaxed: no byte is reused on the strength of this. */
-    uint64_t tail = atomic_load_explicit(&producer->ring->tail, memory_order_relaxed);
-    channel->next_check = tail + producer->capacity / 2;
-    if (channel->next_check <= producer->head) {
-        channel->next_check = producer->head + producer->capacity / 8;
+    uint64_t unread = ring_unread_size(channel->ring), half = ring_extent(channel->ring) / 2;
+    channel->next_check = channel->producer.head + (unread < half ? half - unread : half / 4);
+    if (unread >= half)
         wake(false);
+}
+
+static bool grow(struct channel *channel)
+{
+    uint64_t extent = MIN(ring_extent(channel->ring) * GROWTH, channel->producer.capacity);
+    int saved_errno = errno;
+    bool has_room = ring_memory_extend(channel->ring, channel->has_file, extent);
+    errno = saved_errno;
+    if (has_room)
+        ring_set_extent(&channel->producer, extent);
+    else
+        channel->is_grown = true;
+    return has_room;
+}
+
+/* At the end of the part that is in use, the ring either grows or goes back to its start. */
+static bool push(struct channel *channel, uint64_t time, const struct record *record)
+{
+    struct ring_producer *producer = &channel->producer;
+    size_t size = ring_entry_size(record->field_count, record->blob_size);
+    while (producer->limit < producer->capacity &&
+           (producer->head & (producer->capacity - 1)) + size > producer->limit) {
+        uint64_t now = clock_now();
+        bool is_tight = now - channel->lap_start < SHORT_LAP ||
+                        ring_unread_size(channel->ring) + size > producer->limit / 2;
+        if (is_tight && !channel->is_grown && grow(channel))
+            continue;
+        if (size > producer->limit || !ring_wrap(producer))
+            return false;
+        channel->lap_start = now;
     }
+    return ring_push(producer, time, record);
 }
 
 /* After one wait in vain the thread drops at full speed, so a stalled disk costs the job one wait
  * and not one per call. */
-bool channel_send_when_full(struct channel *channel, uint64_t time, const struct record *record)
+bool channel_send_slowly(struct channel *channel, uint64_t time, const struct record *record)
 {
+    if (push(channel, time, record))
+        return true;
     if (!channel->dropping) {
         wake(true);
         for (uint64_t deadline = clock_now() + MAX_WAIT; clock_now() < deadline;) {
             clock_sleep(WAIT_STEP);
-            if (ring_push(&channel->producer, time, record))
+            if (push(channel, time, record))
                 return true;
         }
         channel->dropping = true;

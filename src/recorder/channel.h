@@ -9,6 +9,8 @@ struct channel {
     struct ring_producer producer;
     uint64_t next_check; /* the position at which the ring may be half full */
     bool dropping;       /* the last wait for room was in vain */
+    bool is_grown;       /* as far as there is room for it */
+    uint64_t lap_start;
     /* Relaxed: its threads count them, and others only compare the sum with the records. */
     _Atomic uint64_t kernel_launches;
 
@@ -27,18 +29,17 @@ struct channel *channel_claim(void);
 void channel_release(struct channel *channel);
 /* Channels are never removed, so the list can be walked at any time. */
 struct channel *channels_first(void);
-void channels_remove_files(void);
+void channels_each_file(void (*act)(const struct ring_header *ring));
 
 COLD void channel_check_fill(struct channel *channel);
-COLD bool channel_send_when_full(struct channel *channel, uint64_t time,
-                                 const struct record *record);
+COLD bool channel_send_slowly(struct channel *channel, uint64_t time, const struct record *record);
 
 /* `time` is no earlier than all that the record depends on. False if the record was dropped. */
 __attribute__((always_inline)) static inline bool
 channel_send(struct channel *channel, uint64_t time, const struct record *record)
 {
     if (!ring_push(&channel->producer, time, record))
-        return channel_send_when_full(channel, time, record);
+        return channel_send_slowly(channel, time, record);
     channel->dropping = false;
     if (channel->producer.head >= channel->next_check)
         channel_check_fill(channel);

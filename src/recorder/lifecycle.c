@@ -175,6 +175,12 @@ __attribute__((visibility("default"))) int InitializeInjection(void)
     return 1;
 }
 
+/* AddressSanitizer ends a job in which any library comes before its own, unless it hears this. */
+__attribute__((visibility("default"), no_sanitize_address)) const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}
+
 __attribute__((constructor)) static void on_load(void)
 {
     int saved_errno = errno;

@@ -7,14 +7,14 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "format/redact.h"
+#include "format/ring_file.h"
 #include "recorder/clock.h"
 #include "recorder/identity.h"
-#include "recorder/redact.h"
 #include "recorder/settings.h"
 
 enum {
-    COMMAND_LINE_LIMIT = 32 << 10,
-    FACT_LIMIT = 2048
+    COMMAND_LINE_LIMIT = 32 << 10
 };
 
 typedef void record_taker(const struct record *record);
@@ -32,10 +32,10 @@ static void add_command_line(record_taker *add)
     if (fd >= 0) {
         size_t size = file_read_at(fd, words, COMMAND_LINE_LIMIT, 0);
         close(fd);
-        char safe[FACT_LIMIT];
-        for (const char *word = words, *previous = NULL; word < words + size;
-             previous = word, word += strlen(word) + 1) {
-            redact_argument(previous, word, safe, sizeof safe);
+        char safe[REDACTED_SIZE];
+        struct redactor redactor = {settings.origin};
+        for (const char *word = words; word < words + size; word += strlen(word) + 1) {
+            redact_argument(&redactor, word, safe);
             add_fact(add, FACT_ARGUMENT, safe);
         }
     }
@@ -51,18 +51,23 @@ void process_facts_list(void (*add)(const struct record *record))
         .rank_plus_one = identity.has_rank ? identity.rank + 1 : 0,
         .world_size = identity.world_size,
         .level = settings.level,
+        .is_redacted = true,
     };
     add(&RECORD_OF(RECORD_PROCESS, process, NULL, 0));
     add_fact(add, FACT_RECORDER_VERSION, CUTRAIL_VERSION);
     add_fact(add, FACT_HOST, identity.host);
     add_fact(add, FACT_RUN_ID, settings.run_id);
     add_fact(add, FACT_RING_PREFIX, identity.ring_prefix);
+    char folder_id[RING_FOLDER_ID_SIZE];
+    ring_folder_id(settings.ring_folder, folder_id);
+    add_fact(add, FACT_RING_FOLDER_ID, folder_id);
 
     char directory[PATH_MAX];
     if (getcwd(directory, sizeof directory))
         add_fact(add, FACT_WORKING_DIRECTORY, directory);
     add_command_line(add);
+    char safe[REDACTED_SIZE];
     for (char **entry = environ; entry && *entry; entry++)
-        if (redact_allows_variable(*entry) && strlen(*entry) < FACT_LIMIT)
-            add_fact(add, FACT_ENVIRONMENT, *entry);
+        if (redact_variable(*entry, safe))
+            add_fact(add, FACT_ENVIRONMENT, safe);
 }

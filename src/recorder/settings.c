@@ -159,6 +159,7 @@ void settings_load(struct settings *out, void (*complain)(const char *line))
             complain(line);
         }
     }
+    out->has_max_disk = environment_get("CUTRAIL_MAX_DISK");
     for (char **entry = environ; complain && entry && *entry; entry++) {
         size_t length = strcspn(*entry, "=");
         if (text_starts_with(*entry, "CUTRAIL_") && !is_known(*entry, length)) {

@@ -13,6 +13,7 @@ enum {
 struct settings {
     enum level level;
     uint64_t max_disk;
+    bool has_max_disk; /* the user chose it */
     uint64_t ring_size;
     struct deep_setting {
         bool in_seconds; /* else in steps */

@@ -3,11 +3,12 @@
 #include "base/hash.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "read/numbered_names.h"
 #include "steps/pattern.h"
 
 const char *step_method_name(enum step_method method)
 {
-    return (const char *[]){"none", "pattern", "optimizer", "profiler"}[method];
+    return (const char *[]){"none", "pattern", "optimizer", "ranges", "profiler"}[method];
 }
 
 void boundaries_finish(struct boundaries *boundaries)
@@ -30,8 +31,8 @@ static void end_step(struct boundaries *boundaries, uint64_t time)
 
 static void use_ranges(struct boundaries *boundaries, enum step_method method)
 {
-    if (boundaries->method == STEPS_NONE && boundaries->launches.count)
-        boundaries->open_since = boundaries->launches.items[0].time;
+    if (boundaries->method == STEPS_NONE)
+        boundaries->open_since = boundaries->first_launch;
     if (method > boundaries->method)
         boundaries->method = method;
     VEC_FINISH(&boundaries->launches);
@@ -48,6 +49,7 @@ void boundaries_see_call(struct boundaries *boundaries, const struct linked_call
     if (!linked->submits)
         return;
 
+    boundaries->first_launch = boundaries->first_launch ?: call->start;
     if (boundaries->method <= STEPS_PATTERN) {
         /* A line is better than an address, since compilers peel and duplicate loops. */
         const struct attribution *to = &linked->attribution;
@@ -65,11 +67,50 @@ void boundaries_see_call(struct boundaries *boundaries, const struct linked_call
     }
 }
 
-static bool is_in_profiler_step(const struct range *range)
+static bool is_in_step(const struct range *range)
 {
-    while (range && !text_starts_with(range->name, PROFILER_STEP_PREFIX))
+    while (range && !text_starts_with(range->name, PROFILER_STEP_PREFIX) &&
+           !is_step_pattern(range->name))
         range = range->parent;
     return range != NULL;
+}
+
+/* The optimizer's range ends first, and may have cut this step already. */
+static void restart_step(struct boundaries *boundaries, uint64_t start, uint64_t number)
+{
+    while (boundaries->found.count &&
+           boundaries->found.items[boundaries->found.count - 1].end > start)
+        boundaries->found.count--;
+    boundaries->open_since = start;
+    boundaries->next_number = number;
+    boundaries->has_jobs_numbers = true;
+}
+
+static void see_optimizer(struct boundaries *boundaries, const struct span *span)
+{
+    boundaries->optimizer = boundaries->optimizer ?: span->range->name;
+    if (span->range->name != boundaries->optimizer)
+        return;
+    use_ranges(boundaries, STEPS_OPTIMIZER);
+    if (boundaries->capturing)
+        boundaries->stepping_graph = boundaries->capturing;
+    /* Its own count passes over what the disk cap deleted, and over lost records. */
+    if (span->count > boundaries->next_number)
+        boundaries->next_number = span->count - 1;
+    boundaries->has_jobs_numbers |= span->count != 0;
+    end_step(boundaries, span->end);
+}
+
+/* Such a range may hold only a part of its step, so each step begins where the last one ended. */
+static void see_step_range(struct boundaries *boundaries, const struct span *span)
+{
+    boundaries->step_range = boundaries->step_range ?: span->range->name;
+    if (span->range->name != boundaries->step_range || boundaries->method == STEPS_PROFILER)
+        return;
+    uint64_t start = boundaries->method == STEPS_RANGES ? boundaries->open_since : span->start;
+    use_ranges(boundaries, STEPS_RANGES);
+    restart_step(boundaries, start, span->count - 1);
+    end_step(boundaries, span->end);
 }
 
 void boundaries_see_span(struct boundaries *boundaries, const struct span *span)
@@ -77,21 +118,14 @@ void boundaries_see_span(struct boundaries *boundaries, const struct span *span)
     const char *name = span->range->name;
     if (text_starts_with(name, PROFILER_STEP_PREFIX)) {
         use_ranges(boundaries, STEPS_PROFILER);
-        /* The optimizer's range ends first, and may have cut this step already. */
-        while (boundaries->found.count &&
-               boundaries->found.items[boundaries->found.count - 1].end > span->start)
-            boundaries->found.count--;
-        boundaries->open_since = span->start;
-        boundaries->next_number = strtoull(name + strlen(PROFILER_STEP_PREFIX), NULL, 10);
+        restart_step(boundaries, span->start,
+                     strtoull(name + strlen(PROFILER_STEP_PREFIX), NULL, 10));
         end_step(boundaries, span->end);
-    } else if (text_starts_with(name, OPTIMIZER_STEP_PREFIX) && !is_in_profiler_step(span->range)) {
-        boundaries->optimizer = boundaries->optimizer ? boundaries->optimizer : name;
-        if (name != boundaries->optimizer)
-            return;
-        use_ranges(boundaries, STEPS_OPTIMIZER);
-        if (boundaries->capturing)
-            boundaries->stepping_graph = boundaries->capturing;
-        end_step(boundaries, span->end);
+    } else if (text_starts_with(name, OPTIMIZER_STEP_PREFIX)) {
+        if (!is_in_step(span->range) && boundaries->method != STEPS_RANGES)
+            see_optimizer(boundaries, span);
+    } else if (span->count && !is_in_step(span->range->parent)) {
+        see_step_range(boundaries, span);
     }
 }
 

@@ -9,6 +9,7 @@ enum step_method {
     STEPS_NONE,
     STEPS_PATTERN,
     STEPS_OPTIMIZER,
+    STEPS_RANGES, /* the job's own, such as "step 17" */
     STEPS_PROFILER
 };
 
@@ -34,9 +35,11 @@ struct boundaries {
     VEC(struct step_bounds) found; /* in order; the caller removes those that it has used */
     uint64_t next_number;
     uint64_t open_since; /* the start of the step in progress, or zero */
-    uint64_t last_call_end;
+    uint64_t first_launch, last_call_end;
+    bool has_jobs_numbers; /* else they count from the first step on record */
 
     const char *optimizer;                   /* the name of the first; others do not count */
+    const char *step_range;                  /* likewise, as its pattern */
     const struct graph_site *capturing;      /* if the last launch was captured */
     const struct graph_site *stepping_graph; /* it holds a captured optimizer step */
 

@@ -1,5 +1,7 @@
 #include "steps/step_tracker.h"
 
+#include <sys/param.h>
+
 #include "base/hash.h"
 #include "base/memory.h"
 #include "base/order.h"
@@ -26,6 +28,18 @@ struct pending_wait {
     struct call_place place;
 };
 
+/* Operations, gaps or waits that are alike, added up. */
+struct folded {
+    enum folded_kind {
+        FOLDED_WORK,
+        FOLDED_GAP,
+        FOLDED_WAIT
+    } kind;
+    struct known_work *work;
+    struct call_place place;
+    uint64_t count, time_ns;
+};
+
 struct step_tracker {
     struct pool *pool;
     bool follows_view;
@@ -36,6 +50,10 @@ struct step_tracker {
     VEC(struct pending_op) ops;
     VEC(struct pending_wait) waits;
     VEC(struct keyed_index) gathered; /* the operations of the steps that are being closed */
+    /* The beginning of a step that is too long to keep whole, which has been measured already. */
+    VEC(struct step) pieces;
+    VEC(struct folded) folded;
+    struct map folded_places;
     size_t events_since_settling;
     uint64_t horizon; /* the host time at which half of those had come */
 
@@ -62,6 +80,9 @@ void step_tracker_destroy(struct step_tracker *tracker)
     VEC_FINISH(&tracker->ops);
     VEC_FINISH(&tracker->waits);
     VEC_FINISH(&tracker->gathered);
+    VEC_FINISH(&tracker->pieces);
+    VEC_FINISH(&tracker->folded);
+    map_finish(&tracker->folded_places);
     free(tracker);
 }
 
@@ -81,6 +102,7 @@ static void sweep_busy(struct step_tracker *tracker, struct step *step, uint64_t
 static void sweep(struct step_tracker *tracker, struct step *steps)
 {
     struct step *running = NULL;
+    tracker->swept_to = MAX(tracker->swept_to, tracker->summary.process->earlier_work_end);
     VEC_EACH(entry, &tracker->gathered) {
         struct pending_op *op = &tracker->ops.items[entry->index];
         struct step *step = &steps[op->step];
@@ -153,41 +175,113 @@ static void add_lines(struct step_tracker *tracker, struct step *steps, size_t c
     struct summary *summary = &tracker->summary;
     VEC_EACH(entry, &tracker->gathered) {
         const struct pending_op *op = &tracker->ops.items[entry->index];
-        if (op->step < first_steady || op->step >= count)
+        if (op->step < first_steady || op->step >= count || steps[op->step].is_incomplete)
             continue;
         struct step *step = &steps[op->step];
-        step_add_work(step, &op->work->work, op->duration);
+        step_add_work(step, &op->work->work, 1, op->duration);
         if (op->gap_ns)
-            summary_add_idle(summary, step, op->launch, op->gap_ns);
+            summary_add_idle(summary, step, op->launch, 1, op->gap_ns);
     }
     size_t step = 0;
     VEC_SORT(&tracker->waits, by_host_start);
     VEC_EACH(wait, &tracker->waits) {
         step = step_at(steps, count, wait->start, step);
-        if (step >= first_steady && step < count)
-            summary_add_wait(summary, &steps[step], wait->place, wait->duration);
+        if (step >= first_steady && step < count && !steps[step].is_incomplete)
+            summary_add_wait(summary, &steps[step], wait->place, 1, wait->duration);
     }
 }
 
-/* Removes what was launched before `time`. If a step is so long that this frees too little, its
- * oldest work goes too, and then counts as idle. */
 static void discard_before(struct step_tracker *tracker, uint64_t time)
 {
-    enum {
-        MAX_KEPT = 8 * EVENTS_PER_SETTLING
-    };
     size_t kept = 0;
-    for (size_t i = tracker->ops.count > MAX_KEPT ? EVENTS_PER_SETTLING : 0; i < tracker->ops.count;
-         i++)
-        if (tracker->ops.items[i].launch_start >= time)
-            tracker->ops.items[kept++] = tracker->ops.items[i];
+    VEC_EACH(op, &tracker->ops)
+        if (op->launch_start >= time)
+            tracker->ops.items[kept++] = *op;
     tracker->ops.count = kept;
     kept = 0;
-    for (size_t i = tracker->waits.count > MAX_KEPT ? EVENTS_PER_SETTLING : 0;
-         i < tracker->waits.count; i++)
-        if (tracker->waits.items[i].start >= time)
-            tracker->waits.items[kept++] = tracker->waits.items[i];
+    VEC_EACH(wait, &tracker->waits)
+        if (wait->start >= time)
+            tracker->waits.items[kept++] = *wait;
     tracker->waits.count = kept;
+}
+
+static void fold(struct step_tracker *tracker, enum folded_kind kind, struct known_work *work,
+                 struct call_place place, uint64_t time_ns)
+{
+    uint64_t key = hash_mix(hash_mix(kind, (uintptr_t)work), call_place_key(place));
+    size_t index = map_get(&tracker->folded_places, key);
+    if (!index) {
+        VEC_PUSH(&tracker->folded, (struct folded){kind, work, place});
+        map_put(&tracker->folded_places, key, index = tracker->folded.count);
+    }
+    tracker->folded.items[index - 1].count++;
+    tracker->folded.items[index - 1].time_ns += time_ns;
+}
+
+/* Measures what was launched before `time` as a piece of whichever step it turns out to be in. */
+static void fold_before(struct step_tracker *tracker, uint64_t time)
+{
+    struct step piece = {.bounds = {0, time, time}};
+    VEC_EACH(op, &tracker->ops)
+        piece.bounds.start = MIN(piece.bounds.start, op->launch_start);
+    gather_ops(tracker, &piece, 1);
+    sweep(tracker, &piece);
+    tracker->last_step_had_times |= piece.gpu_ops != 0;
+    VEC_PUSH(&tracker->pieces, piece);
+    VEC_EACH(entry, &tracker->gathered) {
+        const struct pending_op *op = &tracker->ops.items[entry->index];
+        fold(tracker, FOLDED_WORK, op->work, (struct call_place){0}, op->duration);
+        if (op->gap_ns)
+            fold(tracker, FOLDED_GAP, NULL, op->launch, op->gap_ns);
+    }
+    VEC_EACH(wait, &tracker->waits)
+        if (wait->start < time)
+            fold(tracker, FOLDED_WAIT, NULL, wait->place, wait->duration);
+    discard_before(tracker, time);
+}
+
+/* False if the pieces came before the step. */
+static bool take_pieces(struct step_tracker *tracker, struct step *step)
+{
+    VEC_EACH(piece, &tracker->pieces) {
+        if (piece->bounds.start / 2 + piece->bounds.end / 2 < step->bounds.start)
+            continue;
+        for (size_t part = 0; part < PART_COUNT; part++)
+            step->parts[part] += piece->parts[part];
+        step->gpu_ops += piece->gpu_ops;
+        if (piece->longest_gap_ns > step->longest_gap_ns) {
+            step->longest_gap_ns = piece->longest_gap_ns;
+            step->gap_source = piece->gap_source;
+        }
+    }
+    if (tracker->pieces.count && !step->gpu_ops)
+        tracker->last_step_had_times = false;
+    tracker->pieces.count = 0;
+    return step->gpu_ops;
+}
+
+/* `step` is NULL if they count for nothing. */
+static void unfold(struct step_tracker *tracker, struct step *step)
+{
+    for (size_t i = 0; step && i < tracker->folded.count; i++) {
+        const struct folded *sum = &tracker->folded.items[i];
+        if (sum->kind == FOLDED_WORK)
+            step_add_work(step, &sum->work->work, sum->count, sum->time_ns);
+        else
+            (sum->kind == FOLDED_GAP ? summary_add_idle : summary_add_wait)(
+                &tracker->summary, step, sum->place, sum->count, sum->time_ns);
+    }
+    tracker->folded.count = 0;
+    map_finish(&tracker->folded_places);
+}
+
+static bool lacks_records(const struct process *process, const struct step *step)
+{
+    VEC_EACH(gap, &process->gaps)
+        if (step->gpu_ops && gap->start < step->bounds.end &&
+            (!gap->end || gap->end > step->bounds.start))
+            return true;
+    return process_has_hole(process, step->bounds.start, step->bounds.end);
 }
 
 static void close_steps(struct step_tracker *tracker, size_t count)
@@ -200,8 +294,11 @@ static void close_steps(struct step_tracker *tracker, size_t count)
     memmove(boundaries->found.items, boundaries->found.items + count,
             boundaries->found.count * sizeof *boundaries->found.items);
 
+    bool has_pieces = take_pieces(tracker, steps);
     gather_ops(tracker, steps, count);
     sweep(tracker, steps);
+    for (size_t i = 0; i < count; i++)
+        steps[i].is_incomplete = lacks_records(tracker->summary.process, &steps[i]);
     tracker->last_step_had_times = steps[count - 1].gpu_ops;
     size_t first = 0, end = count;
     if (tracker->summary.is_excerpt) {
@@ -213,6 +310,7 @@ static void close_steps(struct step_tracker *tracker, size_t count)
     }
     if (first < end)
         first += summary_take_warm_up(&tracker->summary, steps + first, end - first);
+    unfold(tracker, has_pieces && !first && end && !steps->is_incomplete ? steps : NULL);
     add_lines(tracker, steps, end, first);
     for (size_t i = first; i < end; i++)
         summary_add_step(&tracker->summary, &steps[i]);
@@ -230,8 +328,8 @@ static void settle(struct step_tracker *tracker, bool last)
         count++;
     if (count)
         close_steps(tracker, count);
-    else
-        discard_before(tracker, boundaries->method == STEPS_NONE ? tracker->horizon : 0);
+    else if (!last && tracker->ops.count + tracker->waits.count > EVENTS_PER_SETTLING)
+        fold_before(tracker, tracker->horizon);
     tracker->events_since_settling = 0;
 }
 
@@ -304,6 +402,10 @@ static void on_gpu_op(void *self, const struct linked_op *linked)
     struct known_work *work = work_of(tracker, linked);
     work->work.total_ops++;
     work->work.total_ns += op->duration;
+    /* It belongs to a step before the first, which begins where this work ends. */
+    if (!launch && linked->reason == UNLINKED_BEFORE_WINDOW &&
+        tracker->summary.process->earlier_work_end)
+        return;
     if (!launch) {
         /* It still keeps the GPU busy, in the step during which it ran. */
         VEC_PUSH(&tracker->ops, (struct pending_op){op->start, 0, op->start, op->duration, work});
@@ -339,7 +441,7 @@ static void on_end_process(void *self, const struct process *process)
     (void)process;
     struct step_tracker *tracker = self;
     settle(tracker, true);
-    summary_conclude(&tracker->summary, tracker->boundaries.method);
+    summary_conclude(&tracker->summary, &tracker->boundaries);
 }
 
 struct link_sink step_tracker_sink(struct step_tracker *tracker)

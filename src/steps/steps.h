@@ -30,6 +30,7 @@ struct step {
     uint64_t time_ns; /* the sum of its parts; host time if it has no GPU records */
     uint64_t parts[PART_COUNT];
     uint64_t gpu_ops;
+    bool is_incomplete; /* so its figures would show lost records as idle time */
     /* Its longest wait for the host, and the line whose launch ended it. */
     uint64_t longest_gap_ns;
     const struct source *gap_source;
@@ -71,7 +72,9 @@ struct steps {
     enum step_method method;
     uint64_t count;
     uint64_t first_number, last_number;
+    bool counts_from_window; /* the disk cap deleted steps, and nothing says how many */
     uint64_t warm_up_count, warm_up_ns;
+    uint64_t incomplete_count; /* records are missing from them */
 
     /* The rest is about the steady steps, which are all the others. */
     uint64_t steady_count, steady_ns, steady_gpu_ops;

@@ -13,8 +13,8 @@ enum step_part step_part_of(const struct linked_op *linked)
 {
     if (linked->op->kind == GPU_COPY || linked->op->kind == GPU_FILL)
         return PART_COPY;
-    return linked->collective || strstr(linked->op->name, "nccl") ? PART_COMMUNICATION
-                                                                  : PART_COMPUTE;
+    return linked->collective || linked->role != KERNEL_COMPUTES ? PART_COMMUNICATION
+                                                                 : PART_COMPUTE;
 }
 
 const char *step_part_name(enum step_part part)
@@ -102,10 +102,11 @@ static void end_work_in_step(struct step_work *work)
     work->last_step_ns = 0;
 }
 
-void step_add_work(struct step *step, struct step_work *work, uint64_t time_ns)
+void step_add_work(struct step *step, struct step_work *work, uint64_t count, uint64_t time_ns)
 {
     /* The product is a cheap way to skip the division for nearly every operation. */
-    if (time_ns > step->excess_ns && (time_ns - step->excess_ns) * work->gpu_ops >= work->time_ns) {
+    if (count == 1 && time_ns > step->excess_ns &&
+        (time_ns - step->excess_ns) * work->gpu_ops >= work->time_ns) {
         step->excess_ns = time_ns - (work->gpu_ops ? work->time_ns / work->gpu_ops : 0);
         step->excess_work = work;
     }
@@ -114,11 +115,11 @@ void step_add_work(struct step *step, struct step_work *work, uint64_t time_ns)
     work->last_step = step->bounds.start;
     work->last_step_ns += time_ns;
     work->time_ns += time_ns;
-    work->gpu_ops++;
+    work->gpu_ops += count;
 }
 
 static void add_line(step_line_list *lines, struct map *places, const struct step *step,
-                     struct call_place place, uint64_t time_ns)
+                     struct call_place place, uint64_t count, uint64_t time_ns)
 {
     uint64_t key = call_place_key(place);
     size_t index = map_get(places, key);
@@ -128,27 +129,27 @@ static void add_line(step_line_list *lines, struct map *places, const struct ste
     }
     struct step_line *line = &lines->items[index - 1];
     line->time_ns += time_ns;
-    line->count++;
+    line->count += count;
     if (step->bounds.start > line->last_step) {
         line->last_step = step->bounds.start;
         line->steps++;
     }
-    if (time_ns > line->longest_ns) {
-        line->longest_ns = time_ns;
+    if (time_ns / count > line->longest_ns) {
+        line->longest_ns = time_ns / count;
         line->place = place;
     }
 }
 
 void summary_add_idle(struct summary *summary, const struct step *step, struct call_place place,
-                      uint64_t time_ns)
+                      uint64_t count, uint64_t time_ns)
 {
-    add_line(&summary->steps->idle, &summary->idle_places, step, place, time_ns);
+    add_line(&summary->steps->idle, &summary->idle_places, step, place, count, time_ns);
 }
 
 void summary_add_wait(struct summary *summary, const struct step *step, struct call_place place,
-                      uint64_t time_ns)
+                      uint64_t count, uint64_t time_ns)
 {
-    add_line(&summary->steps->waits, &summary->wait_places, step, place, time_ns);
+    add_line(&summary->steps->waits, &summary->wait_places, step, place, count, time_ns);
 }
 
 static void keep_if_slow(struct steps *out, const struct step *step)
@@ -185,6 +186,9 @@ static void keep_in_sample(struct summary *summary, const struct step *step)
 void summary_add_step(struct summary *summary, const struct step *step)
 {
     struct steps *out = summary->steps;
+    out->incomplete_count += step->is_incomplete;
+    if (step->is_incomplete)
+        return;
     keep_if_slow(out, step);
     keep_in_sample(summary, step);
     out->steady_count++;
@@ -200,11 +204,12 @@ static int by_most_time(const void *left, const void *right)
                    ((const struct step_line *)left)->time_ns);
 }
 
-void summary_conclude(struct summary *summary, enum step_method method)
+void summary_conclude(struct summary *summary, const struct boundaries *boundaries)
 {
     struct steps *out = summary->steps;
     size_t count = out->sample.count;
-    out->method = out->count ? method : STEPS_NONE;
+    out->method = out->count ? boundaries->method : STEPS_NONE;
+    out->counts_from_window = summary->process->rotated && !boundaries->has_jobs_numbers;
     if (!count)
         return;
     const struct step **sorted = sorted_by_time(out->sample.items, count);

@@ -103,6 +103,10 @@ Test(pace, a_producer_calls_for_the_writer_only_once_its_ring_is_half_full,
     channels_init(count_wake);
     struct channel *channel = channel_claim();
     struct heartbeat_record body = {0};
+    while (ring_extent(channel->ring) < RING_MIN_CAPACITY)
+        channel_send(channel, 0, &RECORD_OF(RECORD_HEARTBEAT, body, NULL, 0));
+    ring_release(channel->ring, channel->producer.head);
+    early_wakes = 0;
     for (size_t sent = 1; sent <= (size_t)ENTRIES * 10; sent++) {
         channel_send(channel, 0, &RECORD_OF(RECORD_HEARTBEAT, body, NULL, 0));
         if (sent % (ENTRIES / 2 - 1) == 0)

@@ -1,6 +1,7 @@
 #include "findings/diff/diff.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -8,7 +9,7 @@
 /* Noise is whatever fails any of these. */
 static const double MIN_STANDARD_ERRORS = 4, MIN_LINE_CHANGE = 0.10, MIN_SHARE_OF_STEP = 0.005;
 static const double MIN_STEP_CHANGE = 0.03, MIN_HOST_CHANGE = 0.10;
-static const uint64_t MIN_STEPS_FOR_HOST_CHANGE = 5;
+static const uint64_t USUAL_STEPS = 5, FEW_STEPS = 3;
 
 static int by_value(const void *left, const void *right)
 {
@@ -62,11 +63,14 @@ static bool differ(const struct diff *diff, uint64_t (*measure)(const struct ste
 /* The host varies far more from run to run than the GPU does, so it has to show more. */
 static bool idle_changed(const struct diff *diff)
 {
-    return diff->per_step &&
-           diff->runs[BEFORE].process->steps->steady_count >= MIN_STEPS_FOR_HOST_CHANGE &&
-           diff->runs[AFTER].process->steps->steady_count >= MIN_STEPS_FOR_HOST_CHANGE &&
-           (differ(diff, idle_time, 10, MIN_HOST_CHANGE) ||
-            differ(diff, idle_time, 25, 2 * MIN_HOST_CHANGE));
+    if (!diff->per_step)
+        return false;
+    uint64_t steps = MIN(diff->runs[BEFORE].process->steps->steady_count,
+                         diff->runs[AFTER].process->steps->steady_count);
+    if (steps >= USUAL_STEPS)
+        return differ(diff, idle_time, 10, MIN_HOST_CHANGE) ||
+               differ(diff, idle_time, 25, 2 * MIN_HOST_CHANGE);
+    return differ(diff, idle_time, 0, (steps >= FEW_STEPS ? 2 : 5) * MIN_HOST_CHANGE);
 }
 
 static bool time_changed(const struct diff *diff)

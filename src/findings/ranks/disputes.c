@@ -59,44 +59,76 @@ static void add_if_stalled(struct dispute dispute, dispute_list *disputes)
         drop(&dispute);
 }
 
+static uint64_t arguments_of(const struct party *party)
+{
+    return shape_of(&party->entry.collective);
+}
+
+static uint64_t history_of(const struct party *party)
+{
+    return party->member->digest_error;
+}
+
+/* Moves all but the largest class from `many` to `odd`. Of equals, the lowest rank's stays. */
+static void single_out_minority(struct dispute *dispute, uint64_t (*class_of)(const struct party *))
+{
+    struct map sizes = {0};
+    VEC_EACH(party, &dispute->many)
+        map_put(&sizes, class_of(party), map_get(&sizes, class_of(party)) + 1);
+    uint64_t majority = 0, most = 0;
+    VEC_EACH(party, &dispute->many) {
+        if (map_get(&sizes, class_of(party)) > most) {
+            majority = class_of(party);
+            most = map_get(&sizes, majority);
+        }
+    }
+    map_finish(&sizes);
+    size_t kept = 0;
+    VEC_EACH(party, &dispute->many) {
+        if (class_of(party) == majority)
+            dispute->many.items[kept++] = *party;
+        else
+            VEC_PUSH(&dispute->odd, *party);
+    }
+    dispute->many.count = kept;
+}
+
+static bool add_if_disputed(struct dispute *dispute, dispute_list *disputes)
+{
+    if (dispute->odd.count)
+        VEC_PUSH(disputes, *dispute);
+    else
+        drop(dispute);
+    return dispute->odd.count;
+}
+
 static bool find_other_arguments(const struct meeting *meeting, dispute_list *disputes)
 {
     uint64_t sequence = sequence_of(&meeting->expected);
-    struct dispute dispute = {DISPUTE_OTHER_ARGUMENTS, meeting, meeting->expected};
-    if (!sequence)
-        return false;
+    struct dispute dispute = {DISPUTE_OTHER_ARGUMENTS, meeting};
     VEC_EACH(each, &meeting->members) {
         const struct member *member = *each;
-        if (sequence_of(&member->difference) == sequence)
-            VEC_PUSH(&dispute.odd, (struct party){member, member->difference});
-        else if (sequence_of(&member->collectives.last) >= sequence)
+        if (sequence && sequence_of(&member->difference) == sequence)
+            VEC_PUSH(&dispute.many, (struct party){member, member->difference});
+        else if (sequence && sequence_of(&member->collectives.last) >= sequence)
             VEC_PUSH(&dispute.many, (struct party){member, meeting->expected});
     }
-    /* The rank that was read first has no more claim to be right than any other. */
-    if (dispute.odd.count > dispute.many.count) {
-        party_list fewer = dispute.many;
-        dispute.many = dispute.odd;
-        dispute.odd = fewer;
+    single_out_minority(&dispute, arguments_of);
+    if (dispute.many.count)
         dispute.entry = dispute.many.items[0].entry;
-    }
-    VEC_PUSH(disputes, dispute);
-    return true;
+    return add_if_disputed(&dispute, disputes);
 }
 
 static bool find_earlier_arguments(const struct meeting *meeting, dispute_list *disputes)
 {
     struct dispute dispute = {DISPUTE_EARLIER_ARGUMENTS, meeting};
     VEC_EACH(member, &meeting->members) {
-        VEC_PUSH((*member)->differs_before ? &dispute.odd : &dispute.many, (struct party){*member});
+        VEC_PUSH(&dispute.many, (struct party){*member});
         if ((*member)->differs_before > dispute.entry.collective.sequence)
             dispute.entry.collective.sequence = (*member)->differs_before;
     }
-    if (!dispute.odd.count || !dispute.many.count) {
-        drop(&dispute);
-        return false;
-    }
-    VEC_PUSH(disputes, dispute);
-    return true;
+    single_out_minority(&dispute, history_of);
+    return add_if_disputed(&dispute, disputes);
 }
 
 static void find_not_entered(const struct meeting *meeting, dispute_list *disputes)

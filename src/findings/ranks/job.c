@@ -10,11 +10,6 @@ enum {
     MOST_GROUPED = 1 << 16
 };
 
-enum kernel_owner {
-    OWNED_BY_JOB = 1,
-    OWNED_BY_NCCL
-};
-
 typedef VEC(struct member *) member_list;
 
 void job_init(struct job *job, struct pool *pool)
@@ -32,7 +27,6 @@ void job_finish(struct job *job)
     VEC_FINISH(&job->participants);
     traffic_finish(&job->traffic);
     map_finish(&job->meetings_by_id);
-    map_finish(&job->kernel_owners);
 }
 
 static struct participant *current(const struct job *job)
@@ -202,29 +196,17 @@ static void on_call(void *self, const struct linked_call *linked)
         follow_graph(job, linked);
 }
 
-static bool is_nccls_kernel(struct job *job, const char *name)
-{
-    enum kernel_owner owner = map_get(&job->kernel_owners, (uintptr_t)name);
-    if (!owner) {
-        bool nccls = strstr(name, "ncclDevKernel") || strstr(name, "ncclKernel");
-        owner = nccls ? OWNED_BY_NCCL : OWNED_BY_JOB;
-        map_put(&job->kernel_owners, (uintptr_t)name, owner);
-    }
-    return owner == OWNED_BY_NCCL;
-}
-
 static void on_gpu_op(void *self, const struct linked_op *linked)
 {
     struct job *job = self;
-    const struct gpu_op *op = linked->op;
     const struct process *process = current(job)->process;
     if (linked->collective) {
         struct member *member = member_of(job, linked->collective->communicator);
         if (member)
             member_see_gpu_op(member, linked);
-    } else if (is_nccls_kernel(job, op->name)) {
+    } else if (linked->role == KERNEL_OF_NCCL) {
         job->unexplained_kernels += !process->imported && linked->status == LINK_LINKED;
-    } else {
+    } else if (linked->role == KERNEL_COMPUTES) {
         participant_see_compute(current(job), linked);
     }
 }
@@ -234,7 +216,7 @@ static void on_gpu_op_in_view(void *self, const struct linked_op *linked)
     struct job *job = self;
     const struct gpu_op *op = linked->op;
     bool may_hide_collectives =
-        job->members.count && op->kind == GPU_KERNEL && !is_nccls_kernel(job, op->name);
+        job->members.count && op->kind == GPU_KERNEL && linked->role == KERNEL_COMPUTES;
     if (op->start && (linked->collective || may_hide_collectives))
         traffic_add(&job->traffic, linked);
 }

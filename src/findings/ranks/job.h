@@ -13,7 +13,6 @@ struct job {
     uint64_t unexplained_kernels; /* NCCL's, from calls that were not seen */
 
     struct map meetings_by_id;
-    struct map kernel_owners; /* by name */
     /* Of the process that is being read. */
     struct map members; /* by communicator */
     VEC(struct grouped_entry {

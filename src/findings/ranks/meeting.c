@@ -58,7 +58,7 @@ struct member *meeting_member(const struct meeting *meeting, uint32_t rank)
 }
 
 /* What the ranks must agree on. Data that is only moved may be typed in any way. */
-static uint64_t shape_of(const struct collective *collective)
+uint64_t shape_of(const struct collective *collective)
 {
     if (collective_is_transfer(collective))
         return hash_mix(0, collective->bytes);
@@ -123,6 +123,7 @@ static void compare(struct member *member, const struct entry *entry, const stru
     } else if (slot->digest && series_is_whole(&member->collectives) &&
                slot->digest != member->collectives.digest) {
         member->differs_before = sequence;
+        member->digest_error = member->collectives.digest - slot->digest;
     }
 }
 

@@ -30,6 +30,7 @@ struct member {
     struct series replays;    /* of graphs that hold its operations, numbered as they come */
     struct entry difference;  /* its first that differs from the window's */
     uint64_t differs_before;  /* its digest was already wrong at this sequence number */
+    uint64_t digest_error;    /* by how much, which is the same for all that went alike */
     struct map lines;         /* how many collectives came from each source */
     struct entry last_launch; /* outside graphs */
     uint64_t launched, ended; /* such launches, and their GPU records */
@@ -83,6 +84,8 @@ void member_leave(struct member *member);
 /* Draws what the findings need from the window, and frees it. Nobody may join afterwards. */
 void meeting_settle(struct meeting *meeting);
 
+/* Equal for two entries if they agree on all that NCCL needs them to. */
+uint64_t shape_of(const struct collective *collective);
 /* False if the disk cap has deleted every collective that it may have entered. */
 bool member_count_is_known(const struct member *member);
 bool member_has_every_call(const struct member *member);

@@ -88,7 +88,7 @@ static const char *say_operation(struct pool *pool, const struct collective *col
                                 : say_number(pool, collective);
 }
 
-/* DDP reduces gradients from autograd's thread, which has no line of the user's. */
+/* A library's own thread has no line of the user's. */
 static struct evidence placed(const struct writer *writer, const struct party *party,
                               const struct source *source, const char *text)
 {
@@ -165,14 +165,32 @@ static const char *say_wait(const struct writer *writer)
                               : pool_printf(writer->pool, "%s did", many);
 }
 
-static void write_arguments(struct writer *writer, const char *odd, const char *many)
+static void write_arguments(struct writer *writer, const char *many)
 {
     const struct dispute *dispute = writer->dispute;
     const struct collective *expected = &dispute->entry.collective;
-    writer->finding.message = pool_printf(
-        writer->pool, "%s entered %s as %s, but %s as %s", odd, say_number(writer->pool, expected),
-        say_arguments(writer->pool, &dispute->odd.items[0].entry.collective), many,
-        say_arguments(writer->pool, expected));
+    const struct collective *first = &dispute->odd.items[0].entry.collective;
+    party_list alike = {0}, others = {0};
+    bool others_agree = true;
+    VEC_EACH(party, &dispute->odd) {
+        uint64_t shape = shape_of(&party->entry.collective);
+        VEC_PUSH(shape == shape_of(first) ? &alike : &others, *party);
+        others_agree &=
+            shape == shape_of(first) || shape == shape_of(&others.items->entry.collective);
+    }
+    struct pool *pool = writer->pool;
+    const char *rest =
+        !others.count
+            ? ""
+            : pool_printf(pool, " and %s as %s", say_parties(pool, &others),
+                          others_agree ? say_arguments(pool, &others.items->entry.collective)
+                                       : "yet others");
+    writer->finding.message =
+        pool_printf(pool, "%s entered %s as %s%s, but %s as %s", say_parties(pool, &alike),
+                    say_number(pool, expected), say_arguments(pool, first), rest, many,
+                    say_arguments(pool, expected));
+    VEC_FINISH(&alike);
+    VEC_FINISH(&others);
     writer->finding.advice = "NCCL pairs calls by their order alone, and hangs or corrupts data if "
                              "they differ. Look for a shape or a branch that depends on the rank.";
     add_testimony(writer, &dispute->many, its_arguments);
@@ -229,7 +247,7 @@ static struct finding describe(const struct job *job, const struct dispute *disp
     const char *many = say_parties(pool, &dispute->many);
     const char *odd = dispute->odd.count ? say_parties(pool, &dispute->odd) : "";
     if (dispute->kind == DISPUTE_OTHER_ARGUMENTS)
-        write_arguments(&writer, odd, many);
+        write_arguments(&writer, many);
     else if (dispute->kind == DISPUTE_EARLIER_ARGUMENTS)
         writer.finding.message =
             pool_printf(pool, "%s passed another kind, type or size than %s somewhere before %s",

@@ -30,3 +30,9 @@ void traffic_end_process(struct traffic *traffic);
 void traffic_conclude(struct traffic *traffic);
 
 uint64_t bytes_per_second(uint64_t bytes, uint64_t nanoseconds);
+
+/* A collective made of copies has none, and nor has one on a single rank. */
+static inline bool traffic_has_rate(const struct traffic_row *row)
+{
+    return row->bus_bytes > 0 && row->work.time_ns;
+}

@@ -4,7 +4,9 @@
 #include "base/memory.h"
 
 enum {
-    STREAM_NON_BLOCKING = 1
+    STREAM_NON_BLOCKING = 1,
+    /* Beyond this many streams, one that a wait has seen idle is not waited for again. */
+    MOST_WATCHED = 64
 };
 
 void node_list_add_once(node_list *list, uint64_t node)
@@ -66,7 +68,8 @@ static void finish_frontiers(struct map *map)
 
 void dependencies_finish(struct dependencies *dependencies)
 {
-    VEC_FINISH(&dependencies->all);
+    map_finish_freeing(&dependencies->newest);
+    VEC_FINISH(&dependencies->watched);
     VEC_FINISH(&dependencies->launched);
     finish_frontiers(&dependencies->streams);
     finish_frontiers(&dependencies->events);
@@ -121,23 +124,27 @@ static void add_stream_call(struct dependencies *dependencies, const struct call
     }
 }
 
-/* For a wait that does not say what it is for: the streams that were idle once it was over. */
-static void wait_for_finished(const struct dependencies *dependencies, uint64_t time,
-                              node_list *waits)
+/* For a wait that does not say what it is for: the streams that were idle once it was over, and
+ * all those of one device. */
+static void wait_for_finished(struct dependencies *dependencies, uint64_t time,
+                              uint64_t device_plus_one, node_list *waits)
 {
-    VEC_EACH(tail, &dependencies->all)
-        if (tail->end <= time)
-            node_list_add_once(waits, tail->node);
-}
-
-/* Calls do not say which device is current, so it is taken to be that of the last launch. */
-static void wait_for_device(const struct dependencies *dependencies, const struct call *call,
-                            node_list *waits)
-{
-    uint64_t device = map_get(&dependencies->devices, call->thread);
-    VEC_EACH(tail, &dependencies->all)
-        if ((tail->stream >> 32) + 1 == device || tail->end <= call->end)
-            node_list_add_once(waits, tail->node);
+    bool forgets = dependencies->watched.count > MOST_WATCHED;
+    size_t listed = waits->count, kept = 0;
+    VEC_EACH(slot, &dependencies->watched) {
+        struct tail *tail = *slot;
+        bool is_awaited = tail->end <= time || (tail->stream >> 32) + 1 == device_plus_one;
+        /* The streams' nodes differ, so only those that were listed before can repeat one. */
+        bool is_listed = false;
+        for (size_t i = 0; is_awaited && i < listed; i++)
+            is_listed |= waits->items[i] == tail->node;
+        if (is_awaited && !is_listed)
+            VEC_PUSH(waits, tail->node);
+        tail->is_watched = !is_awaited || !forgets;
+        if (tail->is_watched)
+            dependencies->watched.items[kept++] = tail;
+    }
+    dependencies->watched.count = kept;
 }
 
 bool dependencies_add_call(struct dependencies *dependencies, const struct linked_call *linked,
@@ -154,13 +161,15 @@ bool dependencies_add_call(struct dependencies *dependencies, const struct linke
     if (call->kind == CALL_EVENT_DESTROY)
         destroy_frontier(map_remove_pointer(&dependencies->events, call->object));
     else if (call->kind == CALL_DEVICE_SYNC)
-        wait_for_device(dependencies, call, waits);
+        /* Calls do not say which device is current, so it is taken to be the last launch's. */
+        wait_for_finished(dependencies, call->end, map_get(&dependencies->devices, call->thread),
+                          waits);
     else if (call->kind == CALL_STREAM_SYNC && call->stream)
         wait_for(waits, stream_of(dependencies, call));
     else if (call->kind == CALL_EVENT_SYNC && call->object)
         wait_for(waits, map_get_pointer(&dependencies->events, call->object));
     else if (call->kind == CALL_STREAM_SYNC || call->kind == CALL_EVENT_SYNC)
-        wait_for_finished(dependencies, call->end, waits);
+        wait_for_finished(dependencies, call->end, 0, waits);
     return call->kind == CALL_DEVICE_SYNC || call->kind == CALL_STREAM_SYNC ||
            call->kind == CALL_EVENT_SYNC;
 }
@@ -172,7 +181,7 @@ static void add_launched(struct dependencies *dependencies, const struct timed_o
     map_put(&dependencies->devices, call->thread, timed->linked->op->device + 1ULL);
     frontier *stream = call->stream ? stream_of(dependencies, call) : NULL;
     if (map_remove(&dependencies->blind_waits, call->thread))
-        wait_for_finished(dependencies, timed->start, waits);
+        wait_for_finished(dependencies, timed->start, 0, waits);
 
     /* A graph's edges are not on record, so a node follows each branch that had ended by then. */
     bool follows_sibling = false;
@@ -197,10 +206,15 @@ void dependencies_add_op(struct dependencies *dependencies, const struct timed_o
                          uint64_t node, node_list *waits)
 {
     struct tail own = {stream_row(timed->linked->op), node, timed->end};
-    VEC_EACH(tail, &dependencies->all)
-        if (tail->stream == own.stream)
-            node_list_add_once(waits, tail->node);
+    struct tail *newest = map_get_pointer(&dependencies->newest, own.stream);
+    if (newest)
+        node_list_add_once(waits, newest->node);
     if (timed->launch)
         add_launched(dependencies, timed, own, waits);
-    add_tail(&dependencies->all, own);
+    if (!newest)
+        map_put_pointer(&dependencies->newest, own.stream, newest = memory_zeroed(sizeof *newest));
+    if (!newest->is_watched)
+        VEC_PUSH(&dependencies->watched, newest);
+    *newest = own;
+    newest->is_watched = true;
 }

@@ -11,6 +11,7 @@ struct tail {
     uint64_t stream; /* see stream_row */
     uint64_t node;
     uint64_t end;
+    bool is_watched;
 };
 
 /* Work to wait for, with no more than one tail for each stream. */
@@ -18,7 +19,8 @@ typedef VEC(struct tail) frontier;
 
 /* A zeroed one is empty. */
 struct dependencies {
-    frontier all;
+    struct map newest;           /* a tail for each stream */
+    VEC(struct tail *) watched;  /* those that a wait for no one thing may be for */
     frontier launched;           /* by the current launch */
     struct map streams;          /* frontiers, by handle */
     struct map events;           /* frontiers, by handle */

@@ -11,6 +11,8 @@ void exporter_init(struct exporter *exporter, struct trace *trace)
 {
     *exporter = (struct exporter){trace, &trace->pool, linker_create(trace)};
     groups_init(&exporter->groups, trace);
+    /* A timeline shows each range by its own name. */
+    trace->keeps_range_numbers = true;
 }
 
 void exporter_finish(struct exporter *exporter)
@@ -59,7 +61,8 @@ struct process *export_only_process(struct exporter *exporter, struct timeline *
 bool export_open(const struct exporter *exporter, struct output_file *file, const char *path,
                  struct error *error)
 {
-    return output_spares_input(path, exporter->trace, error) && output_file_open(file, path, error);
+    return output_spares_input(path, exporter->trace, true, error) &&
+           output_file_open(file, path, error);
 }
 
 bool export_close(struct output_file *file, bool written, struct error *error)

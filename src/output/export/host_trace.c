@@ -101,6 +101,7 @@ void host_trace_init(struct host_trace *host, FILE *out, const struct process *p
     json_begin_object(json, NULL);
     /* The only version that both chakra_trace_link and chakra_converter take with strides. */
     json_put_text(json, "schema", "1.1.1-chakra.0.0.4");
+    json_put_text(json, "exporter", "cutrail");
     json_put_number(json, "pid", process->pid);
     json_put_text(json, "time", date);
     json_put_number(json, "start_ts", timeline->start / 1000000);

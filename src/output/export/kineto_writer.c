@@ -181,6 +181,7 @@ static void put_preamble(struct kineto_writer *writer, const struct process *pro
 {
     struct json_writer *json = &writer->json;
     json_put_number(json, "schemaVersion", 1);
+    json_put_text(json, "exporter", "cutrail");
     /* HTA finds the rank by searching for this text, on one line and with the space. */
     json_put_raw(json, "distributedInfo",
                  pool_printf(writer->exporter->pool, "{\"rank\": %" PRIu64 "}", process->rank));
@@ -216,10 +217,10 @@ void kineto_begin_process(struct kineto_writer *writer, const struct process *pr
         put_preamble(writer, process);
     }
     put_row_name(writer, "process_name", host_row(writer, 0), process_label(process).text);
-    VEC_EACH(thread, &process->threads)
-        kineto_name_thread(writer, thread->thread,
+    MAP_EACH(thread, &process->threads)
+        kineto_name_thread(writer, thread->key,
                            pool_printf(writer->exporter->pool, "thread %" PRIu64 " (%s)",
-                                       thread->thread, thread->name));
+                                       thread->key, (const char *)map_entry_pointer(thread)));
 }
 
 void kineto_end_process(struct kineto_writer *writer)

@@ -150,9 +150,9 @@ static uint64_t thread_track(struct perfetto *perfetto, uint64_t thread, unsigne
     proto_put_number(scratch, THREAD_PID, perfetto->pid);
     /* Older versions read 32 signed bits, and all of them take thread 0 for the idle task. */
     proto_put_number(scratch, THREAD_TID, thread & INT32_MAX ? thread & INT32_MAX : INT32_MAX);
-    VEC_EACH(named, &perfetto->process->threads)
-        if (named->thread == thread)
-            proto_put_text(scratch, THREAD_NAME, named->name);
+    const char *name = map_get_pointer(&perfetto->process->threads, thread);
+    if (name)
+        proto_put_text(scratch, THREAD_NAME, name);
     return add_row(perfetto, key, perfetto->process_track, TRACK_THREAD);
 }
 

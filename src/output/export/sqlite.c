@@ -329,6 +329,8 @@ static bool write_process(struct tables *tables, struct process *process, struct
 static bool write_database(struct exporter *exporter, const struct output_file *file,
                            struct error *error)
 {
+    if (!file->temporary)
+        return fail(error, "cannot write %s: a database needs a regular file", file->path);
     struct tables tables = {exporter};
     database_init(&tables.database, file->temporary);
     sqlite_create_tables(&tables.database);

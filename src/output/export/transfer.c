@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "link/communication.h"
 
 static const char *const kind_names[TRANSFER_KIND_COUNT] = {
     [TRANSFER_NONE] = "none",
@@ -160,7 +161,7 @@ struct transfer transfer_of(struct exporter *exporter, const struct linked_op *l
     if (linked->collective && linked->op->kind == GPU_KERNEL)
         return from_collective(&exporter->groups, linked);
     const char *name = export_op_name(exporter, linked->op);
-    if (!strstr(name, "ncclKernel") && !strstr(name, "ncclDevKernel"))
+    if (!strstr(name, "ccl") || kernel_role_of(exporter->pool, name) != KERNEL_OF_NCCL)
         return transfer;
     if (linked->op->details)
         transfer = from_details(exporter, linked->op->details);

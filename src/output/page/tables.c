@@ -40,12 +40,16 @@ static void put_plain_tables(struct page *page, const struct totals *totals)
     size_t rows = page_begin_table(page, "Lines", "code:Line," WORK_COLUMNS, totals->sources.count);
     for (const struct source_total *row = totals->sources.items; rows--; row++)
         put_plain_row(page, text_source(totals, row->source), row->work);
+    if (totals->sources.count && totals->without_source.gpu_ops)
+        put_plain_row(page, NO_LINE, totals->without_source);
     page_end_table(page);
 
     rows =
         page_begin_table(page, "Operators", "code:Operator," WORK_COLUMNS, totals->operators.count);
     for (const struct operator_total *row = totals->operators.items; rows--; row++)
         put_plain_row(page, describe_operator(totals->pool, row->path), row->work);
+    if (totals->operators.count && totals->without_path.gpu_ops)
+        put_plain_row(page, NO_OPERATOR, totals->without_path);
     page_end_table(page);
 
     rows = page_begin_table(page, "Kernels", "code:Name," WORK_COLUMNS, totals->kernels.count);
@@ -116,15 +120,16 @@ static void put_collectives(struct page *page, const struct totals *totals,
         json_put_number(json, NULL, row->exposed_ns);
         json_put_number(json, NULL, row->example.communicator->size);
         json_put_known(json, NULL, row->launches, row->launches ? row->bytes / row->launches : 0);
-        json_put_number(json, NULL, bytes_per_second(row->bus_bytes, row->work.time_ns));
-        json_put_number(json, NULL, row->best_bus_bytes_per_second);
+        json_put_known(json, NULL, traffic_has_rate(row),
+                       bytes_per_second(row->bus_bytes, row->work.time_ns));
+        json_put_known(json, NULL, traffic_has_rate(row), row->best_bus_bytes_per_second);
         page_put_text(page, NULL, place_text(totals, row->source, row->operator_path));
         json_end_array(json);
     }
     page_end_table(page);
 }
 
-static void put_rank(struct page *page, const struct process_total *row, uint64_t late_ns)
+static void put_rank(struct page *page, const struct process_total *row, uint64_t late_ns_plus_one)
 {
     struct json_writer *json = &page->json;
     const struct steps *steps = row->steps;
@@ -134,7 +139,7 @@ static void put_rank(struct page *page, const struct process_total *row, uint64_
     for (enum step_part part = 0; steps->steady_count && part < PART_COUNT; part++)
         json_put_number(json, NULL, steps->parts[part] / steps->steady_count);
     json_end_array(json);
-    json_put_number(json, NULL, late_ns);
+    json_put_known(json, NULL, late_ns_plus_one, late_ns_plus_one - 1);
     page_put_text(page, NULL, row->process->host);
     page_put_text(page, NULL, process_end_name(row->process->end));
     json_end_array(json);
@@ -146,7 +151,8 @@ static void put_ranks(struct page *page, const struct analysis *analysis)
     VEC_EACH(meeting, &analysis->job.meetings) {
         VEC_EACH(member, &(*meeting)->members) {
             uint64_t key = (uintptr_t)(*member)->participant->process;
-            map_put(&lateness, key, map_get(&lateness, key) + (*member)->late_ns);
+            if ((*meeting)->compared)
+                map_put(&lateness, key, (map_get(&lateness, key) ?: 1) + (*member)->late_ns);
         }
     }
     size_t count = analysis->totals.processes.count;

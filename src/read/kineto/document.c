@@ -5,8 +5,6 @@
 
 #include "base/memory.h"
 
-#define NOT_A_TRACE "not a cutrail recording or a torch.profiler trace"
-
 static const char cut_short[] = "it is cut short";
 
 enum {
@@ -317,24 +315,6 @@ static enum place walk_rest(struct walk *walk)
     return AT_END;
 }
 
-static const char *foreign_format(struct walk *walk)
-{
-    static const char *const formats[][2] = {
-        {"\xff\xfe", "it is UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8"},
-        {"\xfe\xff", "it is UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8"},
-        {"PK\3\4", "it is a zip archive; unpack it first"},
-        {"BZh", "it is compressed with bzip2; decompress it first"},
-        {"\3757zXZ", "it is compressed with xz; decompress it first"},
-        {"\x1f\x8b", "it is compressed twice; decompress it once first"},
-        {"SQLite format 3", "it is an SQLite database"},
-        {"version https://git-lfs", "it is a Git LFS pointer; run git lfs pull"},
-    };
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (comes_next(walk, formats[i][0]))
-            return formats[i][1];
-    return "it is not JSON";
-}
-
 static enum place walk_start(struct walk *walk)
 {
     if (comes_next(walk, "\xef\xbb\xbf"))
@@ -349,7 +329,7 @@ static enum place walk_start(struct walk *walk)
     if (byte < 0)
         fail(walk->error, "%s", fault ? fault : "the file is empty");
     else
-        fail(walk->error, NOT_A_TRACE ": %s", foreign_format(walk));
+        fail(walk->error, NOT_A_TRACE ": it is not JSON");
     return REFUSED;
 }
 

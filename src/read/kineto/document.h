@@ -2,6 +2,8 @@
  * whole event. */
 #pragma once
 
+#define NOT_A_TRACE "not a cutrail recording or a torch.profiler trace"
+
 #include "base/error.h"
 #include "read/kineto/fields.h"
 #include "read/kineto/source.h"

@@ -1,5 +1,8 @@
 #include "read/kineto/importer.h"
 
+#include <sys/param.h>
+
+#include "base/hash.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "read/kineto/api_names.h"
@@ -15,6 +18,7 @@ enum {
 };
 
 #define SECOND INT64_C(1000000000)
+#define MONTH (30 * 86400 * SECOND)
 #define MAX_TIME (INT64_C(1) << 62)
 
 struct category {
@@ -44,13 +48,13 @@ static const struct category categories[] = {
 };
 
 struct row_name {
-    uint64_t pid;
-    struct thread_name thread;
+    uint64_t pid, thread;
+    const char *name;
 };
 
 struct importer {
-    struct process *process;
-    struct sorter *sorter;
+    struct process *process; /* with what the file says of all its ranks */
+    struct merged_ranks merged;
     struct error *error;
     struct values values;
     struct header header;
@@ -59,9 +63,10 @@ struct importer {
     VEC(struct row_name) row_names;
 
     uint64_t known_events, foreign_events;
-    int64_t earliest, latest;
+    uint64_t unread_tasks; /* events that may be some device's work */
+    const char *first_unread_task;
     int64_t recent_time;
-    bool has_pid, has_gpu_op;
+    bool has_host_time, has_gpu_op;
     bool calls_in_doubt; /* there was damage, and not among the operators that Kineto lists first */
     bool edge_in_doubt;  /* it may have held a call older than the oldest that was read */
 };
@@ -72,6 +77,15 @@ static const struct category *category_of(const struct event_fields *event)
     for (size_t i = 0; name.size && i < COUNT_OF(categories); i++)
         if (*name.text == *categories[i].name && token_is(name, categories[i].name))
             return &categories[i];
+    /* Each vendor's plugin has its own, such as xpu_runtime. */
+    static const struct category others[] = {{"_runtime", ENTRY_CALL},
+                                             {"_driver", ENTRY_CALL, CALL_DRIVER}};
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        size_t size = strlen(others[i].name);
+        if (name.size > size && !memcmp(name.text + name.size - size, others[i].name, size) &&
+            event_has(event, ARG_CORRELATION))
+            return &others[i];
+    }
     return NULL;
 }
 
@@ -136,10 +150,12 @@ static void read_call(struct importer *importer, const struct event_fields *even
         .unfinished = is_true(event, ARG_UNFINISHED),
         .conclusion = values_conclusion(values, event),
     };
+}
 
-    uint64_t *first = &importer->process->first_correlation;
-    if (call->correlation && (!*first || call->correlation < *first)) {
-        *first = call->correlation;
+static void note_correlation(struct importer *importer, struct merged_rank *rank, uint64_t id)
+{
+    if (id && (!rank->first_correlation || id < rank->first_correlation)) {
+        rank->first_correlation = id;
         importer->edge_in_doubt = importer->calls_in_doubt;
     }
 }
@@ -204,18 +220,33 @@ static struct sort_key key_of(const struct entry *entry, const struct event_fiel
                              number_of(event, ids[entry->kind])};
 }
 
-static void note_time(struct importer *importer, struct entry *entry, int64_t *start)
+/* A start of zero beside a true end makes an operation as old as the clock. */
+static bool lacks_time(const struct importer *importer, const struct entry *entry, int64_t start)
 {
+    bool is_astray = importer->has_host_time && (start < importer->recent_time - MONTH ||
+                                                 start > importer->recent_time + MONTH);
+    return entry->op.untimed || (!start && !entry->duration) || entry->duration > MONTH ||
+           is_astray;
+}
+
+static void note_time(struct importer *importer, struct merged_rank *rank, struct entry *entry,
+                      int64_t *start)
+{
+    bool is_on_gpu = entry->kind == ENTRY_GPU_OP;
     /* Without a time, its neighbours in the file say best where its launch is. */
-    if (entry->kind == ENTRY_GPU_OP && (entry->op.untimed || (!*start && !entry->duration))) {
+    if (is_on_gpu && lacks_time(importer, entry, *start)) {
+        *start = entry->op.untimed && *start ? *start : importer->recent_time;
+        entry->duration = entry->op.untimed ? entry->duration : 0;
         entry->op.untimed = true;
-        *start = *start ? *start : importer->recent_time;
         return;
     }
-    int64_t end = *start + (int64_t)entry->duration;
-    importer->earliest = *start < importer->earliest ? *start : importer->earliest;
-    importer->latest = end > importer->latest ? end : importer->latest;
+    rank->earliest = MIN(rank->earliest, *start);
+    if (is_on_gpu)
+        durations_see(&rank->durations, entry, *start);
+    else
+        rank->latest = MAX(rank->latest, *start + (int64_t)entry->duration);
     importer->recent_time = *start;
+    importer->has_host_time |= !is_on_gpu;
 }
 
 static enum event_outcome add_entry(struct importer *importer, const struct event_fields *event,
@@ -239,23 +270,30 @@ static enum event_outcome add_entry(struct importer *importer, const struct even
         read_gpu_op(importer, event, category, &entry.op);
         importer->has_gpu_op = true;
     }
+    struct merged_rank *rank =
+        merged_ranks_find(&importer->merged, event_get(event, FIELD_PID), &entry);
+    if (!rank) {
+        fail(importer->error, "it has more than the limit of %d processes", MAX_MERGED_RANKS);
+        return EVENT_FATAL;
+    }
     if (entry.kind != ENTRY_GPU_OP) {
-        entry.pid = row_number(event_get(event, FIELD_PID));
+        entry.pid = pid_of(event_get(event, FIELD_PID));
         entry.thread = row_number(event_get(event, FIELD_TID));
     }
-    if (!importer->has_pid && (entry.kind == ENTRY_RANGE || entry.kind == ENTRY_CALL)) {
-        importer->process->pid = entry.pid;
-        importer->has_pid = true;
-    }
-    note_time(importer, &entry, &start);
+    if (entry.kind == ENTRY_CALL)
+        note_correlation(importer, rank, entry.call.correlation);
+    note_time(importer, rank, &entry, &start);
+    /* Each kind of entry begins with its interned name or frame. */
+    rank->events->fingerprint += hash_mix(hash_mix(hash_mix(entry.pid, entry.duration), start),
+                                          (uintptr_t)entry.frame.frame);
 
     struct bytes *record = &importer->record;
     bytes_clear(record);
     entry_encode(&entry, record);
     if (entry.kind == ENTRY_RANGE)
         append_details(event, record);
-    return sorter_add(importer->sorter, key_of(&entry, event, start), record->data, record->size,
-                      importer->error)
+    return sorter_add(&rank->events->sorter, key_of(&entry, event, start), record->data,
+                      record->size, importer->error)
                ? EVENT_TAKEN
                : EVENT_FATAL;
 }
@@ -273,8 +311,8 @@ static void add_row_name(struct importer *importer, const struct event_fields *e
     const char *name =
         shared_pool_intern(importer->values.pool, open + 1, strlen(open) - strlen("()"));
     VEC_PUSH(&importer->row_names,
-             (struct row_name){row_number(event_get(event, FIELD_PID)),
-                               {row_number(event_get(event, FIELD_TID)), name}});
+             (struct row_name){pid_of(event_get(event, FIELD_PID)),
+                               row_number(event_get(event, FIELD_TID)), name});
 }
 
 /* Work whose phase or category is garbled must not vanish without a word. */
@@ -282,6 +320,17 @@ static bool looks_like_gpu_op(const struct event_fields *event)
 {
     return event_has(event, ARG_CORRELATION) && event_has(event, ARG_DEVICE) &&
            (event_has(event, ARG_GRID) || event_has(event, ARG_BYTES));
+}
+
+static void note_unread(struct importer *importer, const struct event_fields *event)
+{
+    static const char *const no_work[] = {"\"Trace\"", "\"cuda_sync\"", "\"gpu_user_annotation\"",
+                                          "\"overhead\"", "\"cuda_profiler_range\""};
+    for (size_t i = 0; i < COUNT_OF(no_work); i++)
+        if (token_is(event_get(event, FIELD_CATEGORY), no_work[i]))
+            return;
+    if (!importer->unread_tasks++)
+        importer->first_unread_task = values_text(&importer->values, event_get(event, FIELD_NAME));
 }
 
 static enum event_outcome on_event(void *self, const struct event_fields *event)
@@ -298,6 +347,8 @@ static enum event_outcome on_event(void *self, const struct event_fields *event)
     if (!category) {
         importer->header.is_kineto |= token_is(event_get(event, FIELD_CATEGORY), "\"Trace\"");
         importer->foreign_events++;
+        if (token_is(phase, "\"X\""))
+            note_unread(importer, event);
         return EVENT_TAKEN;
     }
     /* cutrail's export makes these up for other tools, and would make them up again. */
@@ -331,42 +382,103 @@ static void on_skipped(void *self, const struct skipped_text *skipped)
 
 static uint64_t base_time_of(const struct importer *importer)
 {
-    int64_t earliest = importer->earliest, base = importer->header.base_time;
+    int64_t earliest = INT64_MAX, base = importer->header.base_time;
+    VEC_EACH(rank, &importer->merged.ranks)
+        earliest = MIN(earliest, (*rank)->earliest);
     if (base < 0 || base >= MAX_TIME || earliest >= EARLIEST_UNIX_TIME)
         base = 0;
     /* A time of zero would mean that there is none. */
     return earliest + base > 0 ? base : (-earliest / SECOND + 1) * SECOND;
 }
 
-static bool conclude(struct importer *importer, struct imported_events *events)
+static struct process *process_for(struct importer *importer, struct merged_rank *rank)
 {
-    struct process *process = importer->process;
+    const struct process *common = importer->process;
+    struct process *process = process_create(common->path);
+    bool is_alone = importer->merged.ranks.count == 1;
+    process->imported = true;
+    process->pid = rank->pid;
+    process->has_rank = is_alone ? common->has_rank : rank->has_label;
+    process->rank = is_alone ? common->rank : rank->label_number;
+    process->world_size = common->world_size;
+    process->host = common->host;
+    process->driver_cuda_version = common->driver_cuda_version;
+    VEC_EACH(library, &common->libraries)
+        VEC_PUSH(&process->libraries, *library);
+    VEC_EACH(device, &common->devices)
+        VEC_PUSH(&process->devices, *device);
+    VEC_EACH(note, &common->notes)
+        VEC_PUSH(&process->notes, *note);
+    if (rank == importer->merged.ranks.items[0])
+        VEC_EACH(damage, &common->damage)
+            VEC_PUSH(&process->damage, *damage);
+    VEC_EACH(row, &importer->row_names)
+        if (row->pid == process->pid)
+            map_put_pointer(&process->threads, row->thread, row->name);
+
+    struct imported_events *events = rank->events;
+    process->window_start = process->start_time = events->base_time + rank->earliest;
+    process->end_time = events->base_time + rank->latest;
+    process->first_correlation = importer->edge_in_doubt ? 0 : rank->first_correlation;
+    process->overlong = rank->durations.overlong;
+    events->possible_durations = rank->durations.limits;
+    events->fingerprint += hash_mix(events->base_time, process->has_rank + process->rank);
+    rank->durations.limits = (struct map){0};
+    rank->events = NULL;
+    process->reader = events;
+    process->release_reader = imported_events_destroy;
+    return process;
+}
+
+static void note_unread_tasks(struct importer *importer)
+{
+    if (importer->has_gpu_op || !importer->unread_tasks)
+        return;
+    struct bytes text = {0};
+    bytes_printf(
+        &text,
+        "no GPU times: the trace has %s event%s of a kind that cutrail does not read, such "
+        "as \"%.80s\", and they may be another vendor's device work",
+        count_text(importer->unread_tasks).text, importer->unread_tasks == 1 ? "" : "s",
+        importer->first_unread_task);
+    VEC_PUSH(&importer->process->notes,
+             (struct note){NOTE_GPU_RECORDS,
+                           shared_pool_intern(importer->values.pool, text.data, text.size)});
+    bytes_finish(&text);
+}
+
+static bool conclude(struct importer *importer, process_list *processes)
+{
     if (importer->foreign_events && !importer->known_events && !importer->header.is_kineto)
         return fail(importer->error,
                     "this is a Chrome trace, but not one of torch.profiler's: it has no operators, "
                     "CUDA calls or GPU operations");
-    if (importer->earliest > importer->latest)
-        importer->earliest = importer->latest = 0;
-    events->base_time = base_time_of(importer);
-    process->window_start = process->start_time = events->base_time + importer->earliest;
-    process->end_time = events->base_time + importer->latest;
-    if (importer->edge_in_doubt)
-        process->first_correlation = 0;
-    VEC_EACH(row, &importer->row_names)
-        if (row->pid == process->pid)
-            VEC_PUSH(&process->threads, row->thread);
-    return sorter_seal(&events->sorter, importer->error);
+    if (!merged_ranks_conclude(&importer->merged, importer->error))
+        return false;
+    VEC_EACH(rank, &importer->merged.ranks) {
+        if ((*rank)->earliest > (*rank)->latest)
+            (*rank)->earliest = (*rank)->latest = 0;
+        if (!sorter_seal(&(*rank)->events->sorter, importer->error))
+            return false;
+    }
+    note_unread_tasks(importer);
+    uint64_t base_time = base_time_of(importer);
+    VEC_EACH(rank, &importer->merged.ranks) {
+        (*rank)->events->base_time = base_time;
+        VEC_PUSH(processes, process_for(importer, *rank));
+    }
+    return true;
 }
 
-bool import_events(int fd, size_t window, struct shared_pool *pool, struct process *process,
-                   struct imported_events *events, struct error *error)
+bool import_events(const struct import *import, process_list *processes, struct error *error)
 {
-    struct importer importer = {process, &events->sorter,       error,
-                                {pool},  .earliest = INT64_MAX, .latest = INT64_MIN};
+    struct importer importer = {
+        process_create(import->name), {import->spill}, error, {import->pool}};
     struct document_visitor visitor = {&importer, on_event, on_member, on_skipped};
-    struct byte_source *source = byte_source_create(fd);
-    bool imported = document_walk(source, window, &visitor, error) && conclude(&importer, events);
-    byte_source_destroy(source);
+    bool imported = document_walk(import->source, import->window, &visitor, error) &&
+                    conclude(&importer, processes);
+    process_destroy(importer.process);
+    merged_ranks_finish(&importer.merged);
     values_finish(&importer.values);
     bytes_finish(&importer.record);
     map_finish(&importer.api_kinds);

@@ -1,17 +1,20 @@
-/* The first pass over a Kineto file: facts go into the process, and events into a sorter. */
+/* The first pass over a Kineto file: facts go into its processes, and events into their sorters. */
 #pragma once
 
 #include "base/shared_pool.h"
 #include "read/kineto/document.h"
-#include "read/kineto/sorter.h"
-#include "read/process.h"
+#include "read/kineto/ranks.h"
 
-/* What the second pass needs. */
-struct imported_events {
-    struct sorter sorter;
-    uint64_t base_time; /* added to a sorted time, modulo 2^64, it gives Unix nanoseconds */
+typedef VEC(struct process *) process_list;
+
+struct import {
+    struct byte_source *source;
+    const char *name; /* of the file */
+    size_t window;
+    struct shared_pool *pool;
+    struct spill *spill;
 };
 
-/* Reads `fd` to its end. The message in `error` does not name the file. */
-bool import_events(int fd, size_t window, struct shared_pool *pool, struct process *process,
-                   struct imported_events *events, struct error *error);
+/* Reads the source to its end, and adds a process for each rank in it, whose `reader` is its
+ * imported_events. The message in `error` does not name the file. */
+bool import_events(const struct import *import, process_list *processes, struct error *error);

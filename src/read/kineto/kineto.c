@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,20 +10,27 @@
 #include "base/memory.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "format/layout.h"
 #include "read/folder.h"
+#include "read/kineto/archive.h"
 #include "read/kineto/replay.h"
+#include "read/kineto/windows.h"
 
 enum {
-    SORT_BUDGET = 16 << 20
+    SORT_BUDGET = 16 << 20,
+    /* TensorBoard has RUN/plugins/profile/TIME/ below its root. */
+    DEEPEST_SUBFOLDER = 4
 };
 
 struct kineto_file {
     const char *path, *name;
-    const char *folder;              /* that it was found in, or NULL if it was named */
+    const char *folder; /* that the user named for it, or NULL if it was named itself */
     const struct kineto_file *first; /* itself, unless it was named before */
-    struct process *process;         /* until the trace takes it */
+    bool is_in_subfolder;
+    process_list processes; /* until the trace takes them */
     bool is_trace;
-    struct error cause; /* why not */
+    struct error cause;    /* why not */
+    text_list passed_over; /* of an archive's members */
 };
 
 void kineto_reader_init(struct kineto_reader *reader, struct trace *trace)
@@ -34,41 +42,20 @@ void kineto_reader_init(struct kineto_reader *reader, struct trace *trace)
 void kineto_reader_finish(struct kineto_reader *reader)
 {
     VEC_EACH(file, &reader->files) {
-        process_destroy((*file)->process);
+        VEC_EACH(process, &(*file)->processes)
+            process_destroy(*process);
+        VEC_FINISH(&(*file)->processes);
+        VEC_FINISH(&(*file)->passed_over);
         free(*file);
     }
     VEC_FINISH(&reader->files);
     spill_release(reader->spill);
     map_finish(&reader->by_identity);
+    map_finish(&reader->by_fingerprint);
 }
 
-static void read_events(struct trace *trace, struct process *process, const struct event_sink *sink)
-{
-    if (!replay_events(process->reader, &trace->pool, sink))
-        VEC_PUSH(&process->damage,
-                 (struct damage){process->path, .cause = "its temporary copy cannot be read back"});
-}
-
-static void release_events(void *events)
-{
-    sorter_finish(&((struct imported_events *)events)->sorter);
-    free(events);
-}
-
-static struct process *create_process(struct kineto_reader *reader, const char *name)
-{
-    struct imported_events *events = memory_zeroed(sizeof *events);
-    sorter_init(&events->sorter, reader->spill);
-    struct process *process = process_create(name);
-    process->read = read_events;
-    process->reader = events;
-    process->release_reader = release_events;
-    process->imported = true;
-    process->run_id = pool_text(&reader->trace->pool, "torch.profiler");
-    return process;
-}
-
-static void add_file(struct kineto_reader *reader, const char *path, const char *folder)
+static struct kineto_file *add_file(struct kineto_reader *reader, const char *path,
+                                    const char *folder)
 {
     bool is_piped = text_equal(path, "-");
     struct kineto_file *file = memory_zeroed(sizeof *file);
@@ -77,15 +64,12 @@ static void add_file(struct kineto_reader *reader, const char *path, const char 
     VEC_PUSH(&reader->files, file);
 
     struct stat status;
-    if ((is_piped ? fstat(STDIN_FILENO, &status) : stat(path, &status)) != 0) {
-        fail(&file->cause, "%s", strerror(errno));
-        return;
+    if ((is_piped ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0) {
+        uint64_t identity = hash_mix(hash_mix(0, status.st_dev), status.st_ino);
+        file->first = map_get_pointer(&reader->by_identity, identity) ?: file;
+        map_put_pointer(&reader->by_identity, identity, file->first);
     }
-    uint64_t identity = hash_mix(hash_mix(0, status.st_dev), status.st_ino);
-    file->first = map_get_pointer(&reader->by_identity, identity) ?: file;
-    map_put_pointer(&reader->by_identity, identity, file->first);
-    if (file->first == file)
-        file->process = create_process(reader, file->name);
+    return file;
 }
 
 void kineto_add_file(struct kineto_reader *reader, const char *path)
@@ -95,12 +79,15 @@ void kineto_add_file(struct kineto_reader *reader, const char *path)
 
 static bool is_named_like_trace(const char *path)
 {
-    return strcasestr(path_base(path), ".json") || text_ends_with(path, ".gz") ||
-           text_ends_with(path, ".zst");
+    static const char *const endings[] = {".gz", ".zst", ".xz", ".bz2", ".tar", ".tgz", ".zip"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (text_ends_with(path, endings[i]))
+            return true;
+    return strcasestr(path_base(path), ".json");
 }
 
-/* Hidden files are left out: they are unfinished copies, or what macOS adds to an archive. */
-static text_list list_files(struct pool *pool, const char *folder)
+/* Hidden ones are left out: they are unfinished copies, or what macOS adds to an archive. */
+static text_list list_entries(struct pool *pool, const char *folder, mode_t type)
 {
     size_t length = strlen(folder), kept = 0;
     while (length > 1 && folder[length - 1] == '/')
@@ -108,35 +95,124 @@ static text_list list_files(struct pool *pool, const char *folder)
     text_list paths = folder_list(pool, pool_intern(pool, folder, length), "", "");
     struct stat status;
     VEC_EACH(path, &paths)
-        if (*path_base(*path) != '.' && stat(*path, &status) == 0 && S_ISREG(status.st_mode))
+        if (*path_base(*path) != '.' && (type == S_IFDIR ? lstat : stat)(*path, &status) == 0 &&
+            (status.st_mode & S_IFMT) == type)
             paths.items[kept++] = *path;
     paths.count = kept;
     return paths;
 }
 
+/* Adds the files that have a trace's name, `nearest` folders down or more. */
+static void list_candidates(struct pool *pool, const char *folder, int nearest, int deepest,
+                            text_list *found)
+{
+    text_list files = nearest > 0 ? (text_list){0} : list_entries(pool, folder, S_IFREG);
+    VEC_EACH(path, &files)
+        if (is_named_like_trace(*path))
+            VEC_PUSH(found, *path);
+    VEC_FINISH(&files);
+    text_list folders = deepest ? list_entries(pool, folder, S_IFDIR) : (text_list){0};
+    VEC_EACH(path, &folders)
+        list_candidates(pool, *path, nearest - 1, deepest - 1, found);
+    VEC_FINISH(&folders);
+}
+
 bool kineto_folder_has_candidates(struct kineto_reader *reader, const char *folder)
 {
-    text_list paths = list_files(&reader->trace->pool, folder);
-    bool found = false;
+    text_list found = {0};
+    list_candidates(&reader->trace->pool, folder, 0, 0, &found);
+    if (!found.count)
+        list_candidates(&reader->trace->pool, folder, 1, DEEPEST_SUBFOLDER, &found);
+    bool has_any = found.count;
+    VEC_FINISH(&found);
+    return has_any;
+}
+
+static void add_subfolders(struct kineto_reader *reader, const char *folder)
+{
+    text_list paths = {0};
+    list_candidates(&reader->trace->pool, folder, 1, DEEPEST_SUBFOLDER, &paths);
     VEC_EACH(path, &paths)
-        found |= is_named_like_trace(*path);
+        add_file(reader, *path, folder)->is_in_subfolder = true;
     VEC_FINISH(&paths);
-    return found;
 }
 
 void kineto_add_folder(struct kineto_reader *reader, const char *folder)
 {
-    text_list paths = list_files(&reader->trace->pool, folder);
+    text_list paths = list_entries(&reader->trace->pool, folder, S_IFREG);
     VEC_EACH(path, &paths)
         add_file(reader, *path, folder);
+    if (!paths.count)
+        add_subfolders(reader, folder);
     VEC_FINISH(&paths);
 }
 
+struct unpacking {
+    struct kineto_file *file;
+    struct import import;
+    bool has_members, has_recording;
+};
+
+static const char *joined(struct shared_pool *pool, const char *first, const char *second)
+{
+    struct bytes text = {0};
+    bytes_printf(&text, "%s: %s", first, second);
+    const char *interned = shared_pool_intern(pool, text.data, text.size);
+    bytes_finish(&text);
+    return interned;
+}
+
+static bool import_member(void *context, const char *name, struct byte_source *content)
+{
+    struct unpacking *unpacking = context;
+    struct kineto_file *file = unpacking->file;
+    struct import import = unpacking->import;
+    import.source = content;
+    unpacking->has_members |= name != NULL;
+    unpacking->has_recording |= name && text_equal(path_base(name), HEAD_FILE_NAME);
+    if (name && *path_base(name) == '.')
+        return true;
+    import.name = name ? joined(import.pool, file->name, name) : file->name;
+    if (!import_events(&import, &file->processes, &file->cause) && name &&
+        is_named_like_trace(name))
+        VEC_PUSH(&file->passed_over, joined(import.pool, import.name, file->cause.message));
+    return true;
+}
+
+static void import_source(struct kineto_file *file, struct import import)
+{
+    struct unpacking unpacking = {file, import};
+    struct error damage;
+    bool is_json = begins_like_json(import.source);
+    enum archive_outcome outcome = archive_walk(import.source, import_member, &unpacking, &damage);
+    if (is_json)
+        import_member(&unpacking, NULL, import.source);
+    else if (outcome == NOT_AN_ARCHIVE)
+        fail(&file->cause, NOT_A_TRACE ": it is not JSON");
+    else if (unpacking.has_recording)
+        fail(&file->cause, "it is an archive of a recording; unpack it, and give the folder");
+    else if (outcome == ARCHIVE_DAMAGED)
+        file->cause = damage;
+    else if (unpacking.has_members || !*file->cause.message)
+        fail(&file->cause, "it is an archive with no torch.profiler trace in it");
+    file->is_trace = file->processes.count;
+    struct process *last = file->is_trace ? file->processes.items[file->processes.count - 1] : NULL;
+    if (last && outcome == ARCHIVE_DAMAGED && !last->damage.count)
+        VEC_PUSH(&last->damage,
+                 (struct damage){joined(import.pool, file->name, "the rest of this archive")});
+}
+
+struct batch {
+    struct kineto_reader *reader;
+    size_t first;
+};
+
 static void import_file(void *context, size_t index)
 {
-    struct kineto_reader *reader = context;
-    struct kineto_file *file = reader->files.items[index];
-    if (!file->process)
+    const struct batch *batch = context;
+    struct kineto_reader *reader = batch->reader;
+    struct kineto_file *file = reader->files.items[batch->first + index];
+    if (file->first != file)
         return;
     bool is_piped = text_equal(file->path, "-");
     int fd = is_piped ? STDIN_FILENO : open(file->path, O_RDONLY | O_CLOEXEC);
@@ -145,8 +221,9 @@ static void import_file(void *context, size_t index)
         return;
     }
     struct shared_pool pool = {&reader->trace->pool, &reader->pool_lock};
-    file->is_trace = import_events(fd, reader->window, &pool, file->process, file->process->reader,
-                                   &file->cause);
+    struct byte_source *source = byte_source_create(read_descriptor, &fd);
+    import_source(file, (struct import){source, file->name, reader->window, &pool, reader->spill});
+    byte_source_destroy(source);
     shared_pool_finish(&pool);
     if (!is_piped)
         close(fd);
@@ -154,45 +231,88 @@ static void import_file(void *context, size_t index)
 
 static void show_files_read(void *context, size_t done)
 {
-    const struct kineto_reader *reader = context;
-    trace_show_progress(reader->trace, done, reader->files.count, "files");
+    const struct batch *batch = context;
+    trace_show_progress(batch->reader->trace, done, batch->reader->files.count - batch->first,
+                        "files");
+}
+
+static void read_events(struct trace *trace, struct process *process, const struct event_sink *sink)
+{
+    if (!replay_events(process->reader, &trace->pool, trace->keeps_range_numbers, sink))
+        VEC_PUSH(&process->damage,
+                 (struct damage){process->path, .cause = "its temporary copy cannot be read back"});
+}
+
+static void pass_over(struct trace *trace, const char *what)
+{
+    VEC_PUSH(&trace->warnings, pool_printf(&trace->pool, "passing over %s", what));
+}
+
+static void take_processes(struct kineto_reader *reader, struct kineto_file *file)
+{
+    struct trace *trace = reader->trace;
+    VEC_EACH(each, &file->processes) {
+        struct process *process = *each;
+        uint64_t fingerprint = ((const struct imported_events *)process->reader)->fingerprint;
+        const struct process *same = map_get_pointer(&reader->by_fingerprint, fingerprint);
+        if (same) {
+            pass_over(trace, pool_printf(&trace->pool, "%s: it holds the same trace as %s",
+                                         process->path, same->path));
+            process_destroy(process);
+            continue;
+        }
+        process->read = read_events;
+        process->run_id = pool_text(&trace->pool, "torch.profiler");
+        /* Under a root of logs, each folder is another run. */
+        process->run_key =
+            file->is_in_subfolder ? hash_bytes(file->path, path_base(file->path) - file->path) : 0;
+        map_put_pointer(&reader->by_fingerprint, fingerprint, process);
+        VEC_PUSH(&trace->processes, process);
+    }
+    VEC_FINISH(&file->processes);
+    VEC_EACH(member, &file->passed_over)
+        pass_over(trace, *member);
 }
 
 /* Takes one file that was named, or all those of one folder. */
-static bool take_files(struct trace *trace, struct kineto_file **files, size_t count,
-                       struct error *error)
+static bool take_files(struct kineto_reader *reader, size_t first, size_t end, struct error *error)
 {
-    size_t warnings = trace->warnings.count;
+    struct trace *trace = reader->trace;
+    size_t warnings = trace->warnings.count, count = reader->files.count;
+    const struct kineto_file *one = reader->files.items[first];
     bool found = false;
-    for (size_t i = 0; i < count; i++) {
-        struct kineto_file *file = files[i];
+    for (size_t i = first; i < end; i++) {
+        struct kineto_file *file = reader->files.items[i];
         found |= file->first->is_trace;
-        if (file->is_trace) {
-            VEC_PUSH(&trace->processes, file->process);
-            file->process = NULL;
-        } else if (!file->first->is_trace && !file->folder) {
+        take_processes(reader, file);
+        if (!file->first->is_trace && !file->folder)
             return fail(error, "%s: %s", file->name, file->first->cause.message);
-        } else if (!file->first->is_trace && is_named_like_trace(file->path)) {
-            VEC_PUSH(&trace->warnings, pool_printf(&trace->pool, "passing over %s: %s", file->name,
-                                                   file->first->cause.message));
-        }
+        if (!file->first->is_trace && is_named_like_trace(file->path))
+            pass_over(trace,
+                      pool_printf(&trace->pool, "%s: %s", file->name, file->first->cause.message));
     }
-    return found || fail(error, "%s: no cutrail recording or torch.profiler trace is in it%s%s",
-                         files[0]->folder, trace->warnings.count > warnings ? ", after " : "",
-                         trace->warnings.count > warnings ? trace->warnings.items[warnings] : "");
+    if (!found && !one->is_in_subfolder)
+        add_subfolders(reader, one->folder);
+    return found || reader->files.count > count ||
+           fail(error, "%s: no cutrail recording or torch.profiler trace is in it%s%s", one->folder,
+                trace->warnings.count > warnings ? ", after " : "",
+                trace->warnings.count > warnings ? trace->warnings.items[warnings] : "");
 }
 
 bool kineto_read_files(struct kineto_reader *reader, struct error *error)
 {
-    struct kineto_file **files = reader->files.items;
-    size_t count = reader->files.count, width = parallel_width();
-    reader->spill->fillers = count < width ? count : width;
-    parallel_run(&(struct parallel_jobs){count, reader, import_file, show_files_read});
-    for (size_t first = 0, end = 1; first < count; first = end++) {
-        while (end < count && files[first]->folder && files[end]->folder == files[first]->folder)
-            end++;
-        if (!take_files(reader->trace, files + first, end - first, error))
-            return false;
+    for (size_t first = 0, count; first < (count = reader->files.count);) {
+        reader->spill->fillers = MIN(count - first, parallel_width());
+        parallel_run(&(struct parallel_jobs){count - first, &(struct batch){reader, first},
+                                             import_file, show_files_read});
+        for (size_t end = first + 1; first < count; first = end++) {
+            const char *folder = reader->files.items[first]->folder;
+            while (end < count && folder && reader->files.items[end]->folder == folder)
+                end++;
+            if (!take_files(reader, first, end, error))
+                return false;
+        }
     }
+    windows_separate(reader->trace);
     return true;
 }

@@ -1,4 +1,4 @@
-/* Adds torch.profiler's traces (Kineto JSON) to a trace, each file as one process of one run. A
+/* Adds torch.profiler's traces (Kineto JSON) to a trace, alone or in archives. A
  * file is read once, so it may be a pipe. docs/kineto.md says what is read. */
 #pragma once
 
@@ -14,7 +14,8 @@ struct kineto_reader {
     struct spill *spill;
     size_t window;
     VEC(struct kineto_file *) files;
-    struct map by_identity; /* by device and inode */
+    struct map by_identity;    /* by device and inode */
+    struct map by_fingerprint; /* the processes that were taken */
     pthread_mutex_t pool_lock;
 };
 
@@ -23,10 +24,10 @@ void kineto_reader_finish(struct kineto_reader *reader);
 
 /* "-" is standard input. The path must last as long as the reader. */
 void kineto_add_file(struct kineto_reader *reader, const char *path);
-/* Whether any file in it has a name that a trace would have. */
+/* Whether any file in it or below it has a name that a trace would have. */
 bool kineto_folder_has_candidates(struct kineto_reader *reader, const char *folder);
 void kineto_add_folder(struct kineto_reader *reader, const char *folder);
 
-/* Reads all that was added. In a folder it passes over what is not a trace, with a warning, and
- * fails only if that leaves nothing. */
+/* Reads all that was added. In a folder it passes over what is not a trace, with a warning. If
+ * that leaves nothing it tries the subfolders, and only then fails. */
 bool kineto_read_files(struct kineto_reader *reader, struct error *error);

@@ -4,6 +4,7 @@
 #include "base/heap.h"
 #include "base/memory.h"
 #include "read/kineto/scopes.h"
+#include "read/numbered_names.h"
 
 enum {
     MAX_PENDING = 1 << 14,
@@ -24,7 +25,8 @@ struct pending {
 
 struct replay {
     const struct event_sink *sink;
-    uint64_t base_time;
+    const struct imported_events *events;
+    struct numbered_names numbered; /* without a pool if names stay as they are */
     struct scopes scopes;
     struct heap pending;
     uint64_t begun;
@@ -58,9 +60,12 @@ static void deliver_until(struct replay *replay, uint64_t time)
     }
 }
 
-static void begin_span(struct replay *replay, const struct entry *entry, uint64_t start,
+static void begin_span(struct replay *replay, struct entry *entry, uint64_t start,
                        struct byte_reader details)
 {
+    const char *name = entry->range.name;
+    bool may_fold = entry->range.kind == RANGE_USER && replay->numbered.pool;
+    entry->range.name = (may_fold ? numbered_names_fold(&replay->numbered, name) : NULL) ?: name;
     size_t size = details.end - details.next;
     struct pending *pending = memory_resize(NULL, sizeof *pending + size);
     *pending = (struct pending){start + entry->duration, replay->begun++};
@@ -74,6 +79,7 @@ static void begin_span(struct replay *replay, const struct entry *entry, uint64_
         .details = size ? memcpy(pending->details, details.next, size) : NULL,
         .details_size = size,
         .external_id = entry->range.external_id,
+        .count = may_fold ? step_number_in(name) : 0,
     };
     heap_push(&replay->pending, pending);
 }
@@ -148,7 +154,7 @@ static void deliver_gpu_op(struct replay *replay, const struct entry *entry, uin
 static void on_entry(void *context, int64_t time, struct byte_reader record)
 {
     struct replay *replay = context;
-    uint64_t start = replay->base_time + time;
+    uint64_t start = replay->events->base_time + time;
     struct entry entry;
     entry_decode(&entry, &record);
     if (entry.kind == ENTRY_FRAME) {
@@ -156,6 +162,8 @@ static void on_entry(void *context, int64_t time, struct byte_reader record)
         return;
     }
     deliver_until(replay, start - 1);
+    if (entry.kind == ENTRY_GPU_OP)
+        entry.duration = durations_possible(&replay->events->possible_durations, &entry, time);
     if (entry.kind == ENTRY_RANGE)
         begin_span(replay, &entry, start, record);
     else if (entry.kind == ENTRY_CALL)
@@ -165,13 +173,15 @@ static void on_entry(void *context, int64_t time, struct byte_reader record)
 }
 
 bool replay_events(const struct imported_events *events, struct pool *pool,
-                   const struct event_sink *sink)
+                   bool keeps_range_numbers, const struct event_sink *sink)
 {
-    struct replay replay = {sink, events->base_time, .pending.precedes = ends_first};
+    struct replay replay = {
+        sink, events, {keeps_range_numbers ? NULL : pool}, .pending.precedes = ends_first};
     scopes_init(&replay.scopes, pool);
     bool whole = sorter_visit(&events->sorter, on_entry, &replay);
     deliver_until(&replay, UINT64_MAX);
     scopes_finish(&replay.scopes);
+    numbered_names_finish(&replay.numbered);
     heap_finish(&replay.pending);
     map_finish(&replay.open_calls);
     return whole;

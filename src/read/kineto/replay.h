@@ -5,4 +5,4 @@
 
 /* False if the temporary file could not be read back. */
 bool replay_events(const struct imported_events *events, struct pool *pool,
-                   const struct event_sink *sink);
+                   bool keeps_range_numbers, const struct event_sink *sink);

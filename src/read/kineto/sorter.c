@@ -156,8 +156,22 @@ bool sorter_add(struct sorter *sorter, struct sort_key key, const void *record, 
              (struct sort_entry){key.time, key.second, key.third, sorter->records.size});
     bytes_append_varint(&sorter->records, size);
     bytes_append(&sorter->records, record, size);
-    return size_in_memory(sorter) * sorter->spill->fillers < sorter->spill->budget ||
+    return size_in_memory(sorter) * sorter->spill->fillers * (sorter->siblings + 1) <
+               sorter->spill->budget ||
            write_run(sorter, error);
+}
+
+bool sorter_absorb(struct sorter *sorter, struct sorter *other, struct error *error)
+{
+    VEC_EACH(run, &other->runs)
+        VEC_PUSH(&sorter->runs, *run);
+    VEC_EACH(entry, &other->entries) {
+        struct byte_reader record = record_of(other, entry);
+        if (!sorter_add(sorter, (struct sort_key){entry->time, entry->second, entry->third},
+                        record.next, record.end - record.next, error))
+            return false;
+    }
+    return true;
 }
 
 bool sorter_seal(struct sorter *sorter, struct error *error)

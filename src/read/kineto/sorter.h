@@ -19,7 +19,7 @@ struct sort_key {
 struct spill {
     size_t budget;
     size_t fillers; /* how many sorters are filled at once, on different threads */
-    size_t users;
+    _Atomic size_t users;
     pthread_mutex_t lock; /* for the rest */
     size_t resident;      /* bytes that sealed sorters keep in memory */
     int fd;               /* -1 until it is needed */
@@ -39,6 +39,7 @@ struct sorted_run {
 
 struct sorter {
     struct spill *spill;
+    size_t siblings; /* other sorters that its thread fills at the same time */
     VEC(struct sort_entry) entries;
     struct bytes records;
     VEC(struct sorted_run) runs;
@@ -51,9 +52,11 @@ void spill_release(struct spill *spill);
 void sorter_init(struct sorter *sorter, struct spill *spill);
 void sorter_finish(struct sorter *sorter);
 
-/* These two fail if the temporary file cannot be written. */
+/* These fail if the temporary file cannot be written. */
 bool sorter_add(struct sorter *sorter, struct sort_key key, const void *record, size_t size,
                 struct error *error);
+/* Takes over the records of another that is not sealed. */
+bool sorter_absorb(struct sorter *sorter, struct sorter *other, struct error *error);
 bool sorter_seal(struct sorter *sorter, struct error *error);
 
 typedef void sorted_visitor(void *context, int64_t time, struct byte_reader record);

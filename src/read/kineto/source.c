@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -15,6 +16,7 @@
 
 enum {
     INPUT_SIZE = 64 << 10,
+    PEEK_SIZE = 512,
     CHUNK_SIZE = 256 << 10,
     CHUNK_COUNT = 8,
     GZIP_ONLY = 16 + MAX_WBITS,
@@ -32,7 +34,10 @@ struct chunk {
 };
 
 struct byte_source {
-    int fd;
+    byte_supplier *supplier;
+    void *supply;
+    char start[PEEK_SIZE]; /* what was peeked at */
+    size_t start_used, start_size;
     enum encoding encoding;
     uint8_t input[INPUT_SIZE];
     size_t input_used, input_size;
@@ -40,7 +45,7 @@ struct byte_source {
     z_stream gzip;
     ZSTD_DCtx *zstd;
     bool in_frame; /* a gzip member or zstd frame is unfinished */
-    char fault[128];
+    char fault[256], supply_fault[128];
 
     /* Decompression runs ahead on a thread, which owns all of the above. */
     bool threaded;
@@ -59,18 +64,23 @@ static void set_fault(struct byte_source *source, const char *what, const char *
         snprintf(source->fault, sizeof source->fault, detail ? "%s (%s)" : "%s", what, detail);
 }
 
+ssize_t read_descriptor(void *supply, void *out, size_t size, const char **cause)
+{
+    ssize_t count = TEMP_FAILURE_RETRY(read(*(int *)supply, out, size));
+    *cause = count < 0 ? strerror(errno) : NULL;
+    return count;
+}
+
 static size_t read_fully(struct byte_source *source, uint8_t *out, size_t size)
 {
     size_t done = 0;
     while (done < size && !source->input_ended) {
-        ssize_t count = read(source->fd, out + done, size - done);
-        if (count > 0) {
-            done += count;
-        } else if (count == 0 || errno != EINTR) {
-            source->input_ended = true;
-            if (count < 0)
-                set_fault(source, "it cannot be read", strerror(errno));
-        }
+        const char *cause = NULL;
+        ssize_t count = source->supplier(source->supply, out + done, size - done, &cause);
+        done += count > 0 ? count : 0;
+        source->input_ended = count <= 0;
+        if (count < 0)
+            snprintf(source->supply_fault, sizeof source->supply_fault, "%s", cause);
     }
     return done;
 }
@@ -202,10 +212,11 @@ static enum encoding encoding_of(const uint8_t *start, size_t size)
     return frame || skippable ? ZSTD : PLAIN;
 }
 
-struct byte_source *byte_source_create(int fd)
+struct byte_source *byte_source_create(byte_supplier *supplier, void *supply)
 {
     struct byte_source *source = memory_zeroed(sizeof *source);
-    source->fd = fd;
+    source->supplier = supplier;
+    source->supply = supply;
     source->encoding = encoding_of(source->input, input_left(source));
     if (source->encoding == PLAIN)
         return source;
@@ -238,12 +249,31 @@ void byte_source_destroy(struct byte_source *source)
 
 size_t byte_source_read(struct byte_source *source, void *out, size_t size)
 {
-    if (source->encoding == PLAIN)
-        return read_plain(source, out, size);
-    return source->threaded ? read_chunks(source, out, size) : decompress(source, out, size);
+    size_t peeked = MIN(source->start_size - source->start_used, size);
+    memcpy(out, source->start + source->start_used, peeked);
+    source->start_used += peeked;
+    size_t (*read_rest)(struct byte_source *, uint8_t *, size_t) = source->encoding == PLAIN
+                                                                       ? read_plain
+                                                                   : source->threaded ? read_chunks
+                                                                                      : decompress;
+    return peeked + read_rest(source, (uint8_t *)out + peeked, size - peeked);
 }
 
-const char *byte_source_fault(const struct byte_source *source)
+const char *byte_source_peek(struct byte_source *source, size_t *size)
 {
+    if (!source->start_size) {
+        char start[PEEK_SIZE];
+        size_t count = byte_source_read(source, start, sizeof start);
+        memcpy(source->start, start, count);
+        source->start_size = count;
+    }
+    *size = source->start_size;
+    return source->start;
+}
+
+const char *byte_source_fault(struct byte_source *source)
+{
+    if (*source->supply_fault)
+        set_fault(source, "it cannot be read", source->supply_fault);
     return *source->fault ? source->fault : NULL;
 }

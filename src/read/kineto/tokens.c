@@ -1,11 +1,11 @@
 #include "read/kineto/tokens.h"
 
+#include <utf8proc.h>
+
 #if defined(__SSE2__) && !defined(CUTRAIL_PORTABLE_SCAN)
 #include <emmintrin.h>
 #define SCAN_WITH_SSE2
 #endif
-
-#include "base/code_points.h"
 
 /* One zero byte may be part of a name. A run of them is a hole in the file, or the padding. */
 #define HOLE "\0\0\0"
@@ -250,9 +250,9 @@ static bool decode(struct token raw, bool with_escapes, struct bytes *out)
         size_t length = *at ? read_escape(at, end, &point) : 1;
         if (!length)
             return false;
-        char encoded[4];
-        point = point ? point : 0xfffd;
-        bytes_append(out, encoded, code_points_to_utf8(encoded, 4, &point, 1, sizeof point));
+        uint8_t encoded[4];
+        point = point && utf8proc_codepoint_valid((int32_t)point) ? point : 0xfffd;
+        bytes_append(out, encoded, utf8proc_encode_char((int32_t)point, encoded));
         at += length;
     }
     return true;

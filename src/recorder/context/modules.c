@@ -82,14 +82,19 @@ static int add_module(struct dl_phdr_info *info, size_t size, void *argument)
     return 0;
 }
 
-enum module_change module_list_refresh(struct module_list *list)
+void modules_visit(int (*visit)(struct dl_phdr_info *, size_t, void *), void *argument)
 {
-    struct refresh refresh = {list, MODULES_SAME};
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, hold_lock_across_forks);
     lock_loader();
-    dl_iterate_phdr(add_module, &refresh);
+    dl_iterate_phdr(visit, argument);
     unlock_loader();
+}
+
+enum module_change module_list_refresh(struct module_list *list)
+{
+    struct refresh refresh = {list, MODULES_SAME};
+    modules_visit(add_module, &refresh);
     return refresh.change;
 }
 

@@ -1,6 +1,7 @@
 /* A snapshot of the loaded modules, which can be searched without the loader's lock. */
 #pragma once
 
+#include <link.h>
 #include <stdint.h>
 
 #include "base/vec.h"
@@ -40,6 +41,9 @@ static inline bool range_contains(struct address_range range, uintptr_t address)
 {
     return address - range.start < range.end - range.start;
 }
+
+/* dl_iterate_phdr, safe across a fork. */
+void modules_visit(int (*visit)(struct dl_phdr_info *, size_t, void *), void *argument);
 
 /* Cheap when nothing has changed. */
 enum module_change module_list_refresh(struct module_list *list);

@@ -274,6 +274,26 @@ HOT uint32_t ranges_current(struct thread *thread)
     return id_at_depth(thread, stack, stack->depth);
 }
 
+static uint64_t count_optimizer_step(const struct slot *slot)
+{
+    /* Relaxed: a name and a count that publish nothing else. */
+    static struct {
+        _Atomic uint64_t name, steps;
+    } optimizers[8];
+    size_t prefix = strlen(OPTIMIZER_STEP_PREFIX);
+    if (slot->name_length < prefix || memcmp(slot->name, OPTIMIZER_STEP_PREFIX, prefix) != 0)
+        return 0;
+    uint64_t name = hash_bytes(slot->name, slot->name_length) | 1;
+    for (size_t i = 0; i < COUNT_OF(optimizers); i++) {
+        uint64_t held = 0;
+        if (atomic_compare_exchange_strong_explicit(&optimizers[i].name, &held, name,
+                                                    memory_order_relaxed, memory_order_relaxed) ||
+            held == name)
+            return atomic_fetch_add_explicit(&optimizers[i].steps, 1, memory_order_relaxed) + 1;
+    }
+    return 0;
+}
+
 __attribute__((noinline)) static void send_span(struct thread *thread, const struct slot *slot,
                                                 uint32_t range)
 {
@@ -283,7 +303,8 @@ __attribute__((noinline)) static void send_span(struct thread *thread, const str
                                .thread = slot->thread,
                                .range = range,
                                .sequence = slot->range.sequence,
-                               .framework_id = slot->range.framework_id};
+                               .framework_id = slot->range.framework_id,
+                               .count = count_optimizer_step(slot)};
     size_t size = slot->range.details ? strlen(slot->range.details) : 0;
     channel_send(
         thread->channel, now,

@@ -2,12 +2,12 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
 #include <pthread.h>
 
 #include "base/memory.h"
 #include "base/text.h"
 #include "recorder/clock.h"
+#include "recorder/hooks/symbols.h"
 #include "recorder/notes.h"
 
 /* Only the bindings that have been used, so that they can be reset. */
@@ -25,38 +25,6 @@ static void *find_symbol(void *scope, const struct binding *binding)
                             : dlsym(scope, binding->name);
 }
 
-static const void *dynamic_table(const struct link_map *library, ElfW(Sxword) tag)
-{
-    for (const ElfW(Dyn) *entry = library->l_ld; entry->d_tag != DT_NULL; entry++) {
-        /* The loader relocates these in place, unless the section is read-only. */
-        uintptr_t address = entry->d_un.d_ptr;
-        if (entry->d_tag == tag)
-            return (const void *)(address < library->l_addr ? address + library->l_addr : address);
-    }
-    return NULL;
-}
-
-static bool has_no_version(const void *function)
-{
-    Dl_info info;
-    const ElfW(Sym) *symbol = NULL;
-    const struct link_map *library = NULL;
-    if (!dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol ||
-        !dladdr1(function, &info, (void **)&library, RTLD_DL_LINKMAP))
-        return false;
-    const ElfW(Sym) *symbols = dynamic_table(library, DT_SYMTAB);
-    const ElfW(Versym) *versions = dynamic_table(library, DT_VERSYM);
-    return !versions || versions[symbol - symbols] <= VER_NDX_GLOBAL;
-}
-
-/* The loader binds a versioned import to a definition with no version, which is what other
- * preloads export. dlvsym would pass over it. */
-static void *look_after_us(const struct binding *binding)
-{
-    void *next = dlsym(RTLD_NEXT, binding->name);
-    return next && has_no_version(next) ? next : find_symbol(RTLD_NEXT, binding);
-}
-
 static void *look_in_scope_of(const struct module *module, const struct binding *binding)
 {
     bool is_recorder = module && range_contains(module->extent, (uintptr_t)&used);
@@ -68,10 +36,11 @@ static void *look_in_scope_of(const struct module *module, const struct binding 
     return function;
 }
 
-static void *look_up(const struct module_list *modules, const struct module *caller,
-                     const struct binding *binding)
+/* Only the loader knows which of several private copies a caller with no other import has. */
+static void *ask_the_loader(const struct module_list *modules, const struct module *caller,
+                            const struct binding *binding)
 {
-    void *function = look_after_us(binding);
+    void *function = find_symbol(RTLD_NEXT, binding);
     if (!function)
         function = look_in_scope_of(caller, binding);
     /* After a tail call, or through a function pointer, the caller is not the importer. */
@@ -106,12 +75,9 @@ void *binding_look_up(struct binding *binding, const void *caller)
     struct module_list modules = {0};
     module_list_refresh(&modules);
     const struct module *module = module_list_find(&modules, (uintptr_t)caller);
-    void *function = look_up(&modules, module, binding);
+    void *function = symbol_for_caller(caller, binding->name, binding->version)
+                         ?: ask_the_loader(&modules, module, binding);
     if (function) {
-        /* The handle is never closed, so that a cached function cannot be unloaded. */
-        const struct module *library = module_list_find(&modules, (uintptr_t)function);
-        if (library)
-            module_open(library);
         struct address_range generated_code = {(uintptr_t)caller, (uintptr_t)caller + 1};
         remember(binding, module ? module->extent : generated_code, function);
     } else {
@@ -163,16 +129,4 @@ void bindings_forget_callers(void)
         atomic_store_explicit(&(*binding)->callers, NULL, memory_order_relaxed);
     used.bindings.count = 0;
     pthread_mutex_unlock(&used.lock);
-}
-
-void *binding_sibling(const void *function, const char *name)
-{
-    Dl_info info;
-    void *library =
-        dladdr(function, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    void *sibling = library ? dlsym(library, name) : NULL;
-    if (library)
-        dlclose(library);
-    dlerror();
-    return sibling;
 }

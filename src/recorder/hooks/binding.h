@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 
 #include "recorder/context/modules.h"
+#include "recorder/hooks/symbols.h"
 #include "recorder/hot.h"
 
 /* Exports a wrapper as a non-default version, which linked callers bind to and dlsym skips. */
@@ -59,6 +60,3 @@ bool bindings_include(const char *prefix);
 bool bindings_exist(void);
 /* After a library is unloaded, another caller may come to lie at its addresses. */
 void bindings_forget_callers(void);
-
-/* Another function from the library that defines `function`, or NULL. */
-void *binding_sibling(const void *function, const char *name);

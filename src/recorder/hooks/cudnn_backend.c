@@ -59,9 +59,9 @@ static struct plan_slot *claim_slot(cudnnBackendDescriptor_t descriptor)
 
 static uint32_t describe(struct thread *thread, const void *real, cudnnBackendDescriptor_t plan)
 {
-    struct cudnn_backend_api api = {binding_sibling(real, "cudnnBackendCreateDescriptor"),
-                                    binding_sibling(real, "cudnnBackendDestroyDescriptor"),
-                                    binding_sibling(real, "cudnnBackendGetAttribute")};
+    struct cudnn_backend_api api = {symbol_beside(real, "cudnnBackendCreateDescriptor"),
+                                    symbol_beside(real, "cudnnBackendDestroyDescriptor"),
+                                    symbol_beside(real, "cudnnBackendGetAttribute")};
     struct cudnn_plan_facts facts = {.engine = -1, .workspace_bytes = -1};
     thread_mute();
     if (api.create && api.destroy && api.get_attribute)

@@ -50,10 +50,10 @@ static const struct getters *getters_for(enum direction direction, const void *r
     static _Thread_local struct getters known[DIRECTION_COUNT];
     struct getters *getters = &known[direction];
     if (getters->sibling != real)
-        *getters = (struct getters){real, binding_sibling(real, "cudnnGetTensorNdDescriptor"),
-                                    binding_sibling(real, "cudnnGetFilterNdDescriptor"),
-                                    binding_sibling(real, "cudnnGetConvolutionNdDescriptor"),
-                                    binding_sibling(real, "cudnnGetConvolutionGroupCount")};
+        *getters = (struct getters){real, symbol_beside(real, "cudnnGetTensorNdDescriptor"),
+                                    symbol_beside(real, "cudnnGetFilterNdDescriptor"),
+                                    symbol_beside(real, "cudnnGetConvolutionNdDescriptor"),
+                                    symbol_beside(real, "cudnnGetConvolutionGroupCount")};
     return getters->tensor && getters->filter && getters->convolution && getters->groups ? getters
                                                                                          : NULL;
 }

@@ -1,9 +1,9 @@
 #include "recorder/hooks/driver_log.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
 
+#include "recorder/hooks/symbols.h"
 #include "recorder/hot.h"
 #include "recorder/thread.h"
 
@@ -38,14 +38,11 @@ void driver_log_register(void)
     /* Relaxed: this only elects the caller that registers. */
     if (atomic_exchange_explicit(&driver_log_tried, true, memory_order_relaxed))
         return;
-    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD), *handle;
-    register_function *add_callback = driver ? dlsym(driver, "cuLogsRegisterCallback") : NULL;
+    register_function *add_callback = symbol_beside(NULL, "cuLogsRegisterCallback");
+    void *handle;
     if (add_callback) {
         thread_mute();
         add_callback(on_message, NULL, &handle);
         thread_unmute();
     }
-    if (driver)
-        dlclose(driver);
-    dlerror();
 }

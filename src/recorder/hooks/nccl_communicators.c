@@ -217,7 +217,7 @@ void nccl_communicator_remove(nccl_handle handle)
 
 static int ask(const void *function, const char *name, nccl_handle handle)
 {
-    int (*query)(nccl_handle, int *) = binding_sibling(function, name);
+    int (*query)(nccl_handle, int *) = symbol_beside(function, name);
     int answer;
     return query && query(handle, &answer) == 0 ? answer : -1;
 }

@@ -1,10 +1,13 @@
 #include "recorder/writer/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -12,29 +15,67 @@
 #include "format/layout.h"
 #include "recorder/clock.h"
 #include "recorder/notes.h"
+#include "recorder/settings.h"
 
 enum {
     SEGMENTS_UNDER_CAP = 8,
     MAX_SEGMENT_SIZE = 64 << 20,
     MAX_HEAD_SIZE = 256 << 10,
-    KEPT_FOR_THE_END = 16 << 10
+    KEPT_FOR_THE_END = 16 << 10,
+    /* The job's recordings take one part in this many of the room that it would have without. */
+    DISK_SHARE = 8,
+    DISK_SHARE_IF_CAP_IS_SET = 2,
+    LEAST_ROOM = 256 << 10,
+    ROOM_CHECK_SECONDS = 10,
+    /* Far above the numbers that a job gets when it opens a file. */
+    HIGH_DESCRIPTOR = 900
 };
 
 static const struct file_header file_header = FILE_HEADER_INIT;
 
-void files_init(struct files *files, const char *folder, uint64_t disk_cap)
+static void set_room(struct files *files, uint64_t room)
 {
-    uint64_t share = disk_cap / SEGMENTS_UNDER_CAP;
     /* Half, since a segment ends with the block that takes it past its limit. */
     struct rlimit file_size;
-    if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && file_size.rlim_cur / 2 < share)
-        share = file_size.rlim_cur / 2;
-    *files = (struct files){
-        .folder = folder,
-        .disk_cap = disk_cap,
-        .segment_limit = share < MAX_SEGMENT_SIZE ? share : MAX_SEGMENT_SIZE,
-    };
+    uint64_t largest = getrlimit(RLIMIT_FSIZE, &file_size) == 0 ? file_size.rlim_cur / 2 : room;
+    files->room = room;
+    files->segment_limit = MIN(MIN(room / SEGMENTS_UNDER_CAP, largest), MAX_SEGMENT_SIZE);
+}
+
+void files_init(struct files *files, const char *folder, uint64_t disk_cap)
+{
+    *files = (struct files){.folder = folder, .disk_cap = disk_cap};
+    set_room(files, disk_cap - MAX_HEAD_SIZE);
     bytes_append(&files->head, &file_header, sizeof file_header);
+}
+
+/* The processes whose folders lie beside ours are those that share its disk. */
+static uint64_t count_processes(const struct files *files)
+{
+    char job[PATH_MAX];
+    DIR *folder = path_join(job, sizeof job, files->folder, "..") ? opendir(job) : NULL;
+    uint64_t count = 0;
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        count += *entry->d_name != '.' && (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN);
+    if (folder)
+        closedir(folder);
+    return MAX(count, 1);
+}
+
+/* The job needs the disk for its checkpoints, so the window shrinks as that fills up. */
+static void check_room(struct files *files, uint64_t now)
+{
+    struct statvfs disk;
+    if ((files->room_checked && now - files->room_checked < (uint64_t)ROOM_CHECK_SECONDS * SECOND &&
+         files->written_since_check < files->segment_limit / 4) ||
+        statvfs(files->folder, &disk) != 0 || !disk.f_blocks)
+        return;
+    files->room_checked = now;
+    files->written_since_check = 0;
+    uint64_t ours = (uint64_t)disk.f_bavail * disk.f_frsize / count_processes(files);
+    uint64_t share = (ours + files->segments_total) /
+                     (settings.has_max_disk ? DISK_SHARE_IF_CAP_IS_SET : DISK_SHARE);
+    set_room(files, MIN(MAX(share, LEAST_ROOM), files->disk_cap - MAX_HEAD_SIZE));
 }
 
 static void close_keeping_errno(int fd)
@@ -71,6 +112,17 @@ static int open_folder(const struct files *files)
     return open(files->folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
+/* Where the writer shares the job's descriptors, the job may close them all during a write. The
+ * files that it opens next get low numbers, so the write then fails and does not reach them. */
+static int move_high(int fd)
+{
+    int high = fd >= 0 ? fcntl(fd, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR) : -1;
+    if (high < 0)
+        return fd;
+    close(fd);
+    return high;
+}
+
 /* Writes at `offset`, creating the file if that is zero. A failed write leaves no torn block. */
 static bool write_at(const struct files *files, const char *name, uint64_t offset, const void *data,
                      size_t size)
@@ -79,7 +131,7 @@ static bool write_at(const struct files *files, const char *name, uint64_t offse
     if (folder < 0)
         return false;
     int flags = O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC | (offset ? 0 : O_CREAT | O_TRUNC);
-    int fd = openat(folder, name, flags, 0600);
+    int fd = move_high(openat(folder, name, flags, 0600));
     close_keeping_errno(folder);
     if (fd < 0)
         return false;
@@ -163,9 +215,15 @@ bool files_append_block(struct files *files, struct block_encoder *block, uint64
     if (!block_encoder_seal(block, now, sealed) || sealed->failed || !has_segment)
         return false;
 
-    while (files->segment_sizes.count > 1 &&
-           MAX_HEAD_SIZE + files->segments_total + sealed->size > files->disk_cap)
+    check_room(files, now);
+    while (files->segment_sizes.count > 1 && files->segments_total + sealed->size > files->room) {
         delete_oldest_segment(files);
+        if (files->room < files->disk_cap - MAX_HEAD_SIZE)
+            warn_later(NOTE_DISK,
+                       "the disk of %s has little room, so less than CUTRAIL_MAX_DISK is kept; "
+                       "CUTRAIL_DIR names another folder",
+                       files->folder);
+    }
     char name[NAME_MAX];
     size_t current = files->segment_sizes.count - 1;
     segment_name(name, files_current_segment(files));
@@ -178,6 +236,7 @@ bool files_append_block(struct files *files, struct block_encoder *block, uint64
     }
     files->segment_sizes.items[current] += sealed->size;
     files->segments_total += sealed->size;
+    files->written_since_check += sealed->size;
     return true;
 }
 
@@ -187,4 +246,14 @@ bool files_rotate(struct files *files, bool forced)
     uint64_t size = count ? files->segment_sizes.items[count - 1] : 0;
     return !size ||
            ((forced || size >= files->segment_limit) && VEC_PUSH(&files->segment_sizes, 0));
+}
+
+void files_describe(const struct files *files, struct end_record *end)
+{
+    size_t count = files->segment_sizes.count;
+    while (count && !files->segment_sizes.items[count - 1])
+        count--;
+    end->first_segment = files->oldest_segment;
+    end->segment_count = count;
+    end->last_segment_size = count ? files->segment_sizes.items[count - 1] : 0;
 }

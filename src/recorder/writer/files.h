@@ -7,8 +7,10 @@
 
 struct files {
     const char *folder;
-    uint64_t disk_cap;
+    uint64_t disk_cap; /* as set */
+    uint64_t room;     /* as much of that as the disk can spare */
     uint64_t segment_limit;
+    uint64_t room_checked, written_since_check;
 
     struct bytes head; /* all of it, so that it can be written again if the folder is deleted */
     size_t head_written;
@@ -26,6 +28,9 @@ void files_init(struct files *files, const char *folder, uint64_t disk_cap);
 /* These seal the encoder's records as one block. False with errno set if it was not written. */
 bool files_append_head(struct files *files, struct block_encoder *block, uint64_t now);
 bool files_append_block(struct files *files, struct block_encoder *block, uint64_t now);
+
+/* What a whole copy of the recording has now. */
+void files_describe(const struct files *files, struct end_record *end);
 
 /* The number of the segment that gets the next block. */
 unsigned files_current_segment(const struct files *files);

@@ -1,16 +1,20 @@
 #include "recorder/writer/writer.h"
 
 #include <errno.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/vec.h"
 #include "format/block_encoder.h"
-#include "format/ring_file.h"
+#include "format/layout.h"
+#include "format/ring_rescue.h"
 #include "recorder/channel.h"
 #include "recorder/identity.h"
 #include "recorder/notes.h"
 #include "recorder/process_facts.h"
+#include "recorder/ring_memory.h"
 #include "recorder/settings.h"
 #include "recorder/shield.h"
 #include "recorder/worker.h"
@@ -26,6 +30,8 @@ enum {
     EXIT_WAIT_SECONDS = 5,
     FIRST_HEARTBEAT = 250 * MILLISECOND,
 };
+
+static const double spare_fill = 0.125;
 
 static void run(void);
 
@@ -99,6 +105,17 @@ static void add_ring_losses(uint64_t now)
     }
 }
 
+/* A full disk cannot be told of its own losses, so the count waits in the first ring. */
+static void set_lost_to_disk(uint64_t count)
+{
+    if (count == state.lost_to_disk)
+        return;
+    state.lost_to_disk = count;
+    for (const struct channel *channel = channels_first(); channel; channel = channel->next)
+        if (!channel->ring->index)
+            channel->ring->lost_to_disk = count;
+}
+
 /* Ring space is released only once the block is on disk, so a kill at any moment leaves each
  * record in one place or both. The watermarks tell the reader which. */
 static void write_block(uint64_t now)
@@ -114,7 +131,7 @@ static void write_block(uint64_t now)
     if (block_encoder_count(state.block)) {
         add_loss(now, LOSS_DISK, state.lost_to_disk);
         bool written = files_append_block(&state.files, state.block, now);
-        state.lost_to_disk = written ? 0 : state.block_events;
+        set_lost_to_disk(written ? 0 : state.block_events);
         state.block_events = 0;
         if (files_rotate(&state.files, !written))
             definitions_start_segment(&state.definitions);
@@ -174,9 +191,8 @@ static double greatest_fill(void)
 {
     double greatest = 0;
     for (const struct channel *channel = channels_first(); channel; channel = channel->next) {
-        struct ring_cursor unread = ring_unread(channel->ring);
-        double fill = (double)(unread.end - unread.position) / (double)unread.capacity;
-        greatest = fill > greatest ? fill : greatest;
+        double fill = (double)ring_unread_size(channel->ring) / (double)ring_extent(channel->ring);
+        greatest = MAX(greatest, fill);
     }
     return greatest;
 }
@@ -184,20 +200,22 @@ static double greatest_fill(void)
 static void finish(void)
 {
     drain();
-    add_loss(clock_now(), LOSS_DISK, state.lost_to_disk);
-    state.lost_to_disk = 0;
     state.files.is_ending = true;
-    struct end_record end = {clock_now()};
-    add_to_head(&RECORD_OF(RECORD_END, end, NULL, 0));
-    write_block(end.time);
+    struct end_record end = {clock_now(), .lost_to_disk = state.lost_to_disk};
+    files_describe(&state.files, &end);
     if (state.lost_to_disk)
         warn_later(NOTE_DISK, "the last %llu records could not be written to %s",
                    (unsigned long long)state.lost_to_disk, identity.folder);
-    channels_remove_files();
+    notes_take(add_to_head);
+    add_to_head(&RECORD_OF(RECORD_END, end, NULL, 0));
+    /* Without the end, only the rings can say what was lost. */
+    if (files_append_head(&state.files, state.head_block, end.time) || !state.lost_to_disk)
+        channels_each_file(ring_memory_remove_file);
 }
 
 /* Gives this thread an empty table of its own. The job can then close and reuse any number at any
- * moment, and its forks inherit nothing of ours. Before Linux 5.9 the table stays shared. */
+ * moment, and its forks inherit nothing of ours. The table stays shared before Linux 5.9, and under
+ * a seccomp filter, which may kill the job for a call that it does not know. */
 static void leave_the_jobs_descriptors(void)
 {
     /* Spelled out because older headers lack them. The number is the same on x86-64 and aarch64. */
@@ -205,7 +223,8 @@ static void leave_the_jobs_descriptors(void)
         CLOSE_RANGE = 436,
         AFTER_UNSHARING = 2
     };
-    syscall(CLOSE_RANGE, 0, ~0U, AFTER_UNSHARING);
+    if (prctl(PR_GET_SECCOMP) <= 0)
+        syscall(CLOSE_RANGE, 0, ~0U, AFTER_UNSHARING);
 }
 
 /* False once the writer is asked to stop. */
@@ -219,16 +238,34 @@ static bool sleep_until(uint64_t time)
     return carry_on;
 }
 
+static void touch_rings_if_due(uint64_t now)
+{
+    static uint64_t last;
+    if (now - last < (uint64_t)HEARTBEAT_SECONDS * SECOND)
+        return;
+    last = now;
+    channels_each_file(ring_memory_touch_file);
+}
+
 static void run(void)
 {
     leave_the_jobs_descriptors();
-    ring_files_rescue(settings.ring_folder);
+    struct ring_rescue rescue;
+    ring_rescue_start(&rescue, settings.ring_folder);
+    bool rescue_goes_on = true;
     struct pace pace;
     pace_init(&pace, clock_now());
-    while (sleep_until(pace.next_look))
+    while (sleep_until(pace.next_look)) {
         if (pace_look(&pace, clock_now(), greatest_fill()))
             drain();
+        touch_rings_if_due(clock_now());
+        /* A dead job's rings get only the time that ours can spare. */
+        while (clock_now() < pace.next_look && rescue_goes_on && greatest_fill() < spare_fill)
+            rescue_goes_on = ring_rescue_next(&rescue);
+    }
     finish();
+    for (uint64_t end = clock_now() + SECOND; clock_now() < end && ring_rescue_next(&rescue);) {
+    }
 }
 
 static void wake(bool ring_is_full)

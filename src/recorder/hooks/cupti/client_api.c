@@ -154,7 +154,7 @@ static void *in_our_copy(struct binding *binding, void *_Atomic *known, void *re
     /* Relaxed: every thread would find the same function. */
     void *function = atomic_load_explicit(known, memory_order_relaxed);
     if (!function && cupti.subscriber) {
-        function = binding_sibling(cupti.Subscribe, binding->name) ?: real;
+        function = symbol_beside(cupti.Subscribe, binding->name) ?: real;
         atomic_store_explicit(known, function, memory_order_relaxed);
     }
     errno = saved_errno;
@@ -269,7 +269,7 @@ SCOPED(cuptiActivityEnable_v2, (SUBSCRIBER, CUpti_ActivityKind kind, void *confi
 SCOPED(cuptiActivityDisable_v2, (SUBSCRIBER, CUpti_ActivityKind kind, void *config), (subscriber, kind, config),
        switch_scoped(subscriber, kind, config, false, real))
 SCOPED(cuptiActivityEnableAndDump_v2, (SUBSCRIBER, CUpti_ActivityKind kind, void *config), (subscriber, kind, config),
-       is_served_by_us(subscriber) ? enable_and_dump(kind, binding_sibling(real, "cuptiActivityEnableAndDump"))
+       is_served_by_us(subscriber) ? enable_and_dump(kind, symbol_beside(real, "cuptiActivityEnableAndDump"))
                                    : switch_scoped(subscriber, kind, config, true, real))
 SCOPED(cuptiActivitySetAttribute_v2, (SUBSCRIBER, ATTRIBUTE), (subscriber, attribute, size, value),
        set_scoped_attribute(subscriber, attribute, size, value, real))

@@ -1,0 +1,21 @@
+/* Ranges with a counter in their names, such as "step 17" or "request 9f3a". Each would be an
+ * operator of its own, so the number becomes "#": at once for steps, and for others when they have
+ * become too many to be the layers of a model. */
+#pragma once
+
+#include "base/pool.h"
+
+/* Zero it and set the pool. */
+struct numbered_names {
+    struct pool *pool;
+    struct map counts; /* of the names that were kept, by a hash of their pattern */
+    struct map kept;   /* by a hash of the name */
+};
+
+void numbered_names_finish(struct numbered_names *names);
+/* The interned pattern, or NULL if the name stays as it is. */
+const char *numbered_names_fold(struct numbered_names *names, const char *name);
+/* One more than the number in a name such as "train_step 17", or zero for any other. */
+uint64_t step_number_in(const char *name);
+/* Whether this is what such a name folds into. */
+bool is_step_pattern(const char *name);
