@@ -17,9 +17,9 @@ command_deps = [
   threads_dep,
   dependency('zlib', static: for_wheel),
   dependency('libutf8proc', static: for_wheel),
-  # Its list of static libraries has those of every format, and the wheel needs only these.
-  for_wheel ? [cc.find_library('archive', static: true), cc.find_library('nettle', static: true),
-    cc.find_library('lzma', static: true), cc.find_library('bz2', static: true)]
+  # The shared one brings 35 MiB for formats that we never read: too much for a wheel or a pack.
+  for_wheel or get_option('toolkit') != '' ? [cc.find_library('archive', static: true), cc.find_library('nettle', static: for_wheel),
+    cc.find_library('lzma', static: for_wheel), cc.find_library('bz2', static: for_wheel)]
     : dependency('libarchive'),
   dependency('jansson', static: for_wheel),
   dependency('libdw', static: for_wheel),

@@ -266,9 +266,10 @@ static bool is_harmless_list(const char *entry, const char *value)
 
 bool redact_variable(const char *entry, char out[REDACTED_SIZE])
 {
-    /* Made by a launcher, and no more secret than the folder that they name. */
+    /* Made by a launcher or the recorder, and no more secret than the folder that they name. */
     static const char *const ids[] = {
-        "CUTRAIL_RUN_ID=", "TORCHELASTIC_RUN_ID=", "CUDA_VISIBLE_DEVICES=", "CUTRAIL_DIR="};
+        "CUTRAIL_RUN_ID=", "TORCHELASTIC_RUN_ID=", "CUDA_VISIBLE_DEVICES=", "CUTRAIL_DIR=",
+        "CUDA_INJECTION64_PATH="};
     size_t name = strcspn(entry, "=");
     if (!entry[name] || !is_wanted(entry) || secrecy_of(entry, name) == SECRET)
         return false;

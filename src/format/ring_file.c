@@ -182,10 +182,19 @@ enum ring_owner ring_file_owner(const char *path, struct stat *status)
 
 void ring_folder_id(const char *folder, char id[RING_FOLDER_ID_SIZE])
 {
-    char host[HOST_NAME_MAX + 1] = "";
+    char host[HOST_NAME_MAX + 1] = "", nearest[PATH_MAX], inode[24] = "";
     struct stat status;
     *id = '\0';
-    if (gethostname(host, sizeof host - 1) == 0 && stat(folder, &status) == 0)
-        snprintf(id, RING_FOLDER_ID_SIZE, "%s:%llx:%llx", host, (unsigned long long)status.st_dev,
-                 (unsigned long long)status.st_ino);
+    text_copy(nearest, sizeof nearest, folder);
+    if (stat(nearest, &status) == 0)
+        snprintf(inode, sizeof inode, "%llx:", (unsigned long long)status.st_ino);
+    while (stat(nearest, &status) != 0) {
+        char *slash = strrchr(nearest, '/');
+        if (!slash)
+            return;
+        *slash = '\0';
+    }
+    if (gethostname(host, sizeof host - 1) == 0)
+        snprintf(id, RING_FOLDER_ID_SIZE, "%s:%llx:%s", host, (unsigned long long)status.st_dev,
+                 inode);
 }

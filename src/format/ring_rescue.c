@@ -146,8 +146,7 @@ bool ring_rescue_next(struct ring_rescue *rescue)
     struct stat status;
     if (ring_file_owner(path, &status) == RING_ABANDONED && status.st_uid == geteuid() &&
         ((ring_file_copy(path, &rescue->copy) && save_in_recording(rescue, path_base(path))) ||
-         (is_half_made(path) && time(NULL) - status.st_mtime > 1) ||
-         time(NULL) - status.st_mtime > ORPHAN_GRACE_SECONDS))
+         is_half_made(path) || time(NULL) - status.st_mtime > ORPHAN_GRACE_SECONDS))
         unlink(path);
     free(path);
     return true;

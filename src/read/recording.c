@@ -90,7 +90,8 @@ static bool is_running(struct trace *trace, const struct process *process, const
 
     char folder_id[RING_FOLDER_ID_SIZE];
     ring_folder_id(pool_intern(pool, ring, path_base(ring) - ring), folder_id);
-    bool would_be_seen = *folder_id && text_equal(folder_id, process->ring_folder_id ?: "") &&
+    /* The ID of a folder that was deleted stops after its file system. */
+    bool would_be_seen = *folder_id && text_starts_with(process->ring_folder_id ?: "", folder_id) &&
                          !process_has_note(process, NOTE_RINGS);
     bool was_rescued =
         access(pool_printf(pool, "%s/%s", process->path, path_base(ring)), F_OK) == 0;

@@ -13,7 +13,10 @@ JOB = [scenario("threads"), 1, 10]
 
 @pytest.fixture(scope="module")
 def recording(tmp_path_factory):
-    return record(tmp_path_factory.mktemp("libraries"), scenario("libraries"), '\x1b[31m\udcff"')
+    folder, name = tmp_path_factory.mktemp("libraries"), '\x1b[31m\udcff"'
+    # Only as a file that exists does such a word escape masking.
+    (folder / name).touch()
+    return record(folder, scenario("libraries"), name)
 
 
 def test_run_records_and_says_where(tmp_path):

@@ -54,7 +54,8 @@ def test_a_flag_opens_its_table_alone(training, flag, key):
 
 def test_many_findings_still_fit(tmp_path):
     for number in range(40):
-        (tmp_path / f"{number}.json").write_text(document([*work(1), *work(2)])[:-60])
+        text = document([*work(1), *work(2)], distributedInfo={"rank": number})
+        (tmp_path / f"{number}.json").write_text(text[:-60])
     brief, whole = (cutrail("report", tmp_path, *more).stdout for more in ([], ["--findings"]))
     assert len(brief.splitlines()) <= SCREEN
     assert "More: --findings" in brief
@@ -92,7 +93,9 @@ def on_a_terminal(*arguments, **variables):
 
 def test_colour_and_progress_are_for_terminals_alone(tmp_path):
     for number in range(3):
-        (tmp_path / f"{number}.json").write_text(document(work(1)))
+        (tmp_path / f"{number}.json").write_text(
+            document(work(1), distributedInfo={"rank": number})
+        )
     shown = on_a_terminal("report", tmp_path)
     assert "\x1b[1m" in shown
     assert "read 1 of 3" in shown

@@ -84,15 +84,12 @@ def test_a_graph_longer_than_is_held_at_once_keeps_its_order(tmp_path):
 
 
 def test_an_idle_process_gives_way_to_the_one_that_works(tmp_path):
-    (tmp_path / "job").mkdir()
-    for number, events in enumerate(
-        [[call(1, 5, "cudaMalloc")], step(1), [call(1, 2000, "cuInit")]]
-    ):
-        write_trace(tmp_path / f"job/{number}.json", events, distributedInfo={"rank": 3})
-    assert len(report(tmp_path / "job")["processes"]) == 3
-    (file,) = export(tmp_path / "job", "chakra", tmp_path / "out").iterdir()
-    assert (file.name, len(read_chakra(file)[1])) == ("trace.3.et", 4)
-    out = export(tmp_path / "job", "kineto", tmp_path / "k.json", "--host-trace", tmp_path / "h")
+    script = '"$0" 1 0 && "$0" 1 2 && "$0" 1 0'
+    job = record(tmp_path, "sh", "-c", script, scenario("threads"), RANK=3).trace
+    assert len(report(job)["processes"]) == 3
+    (file,) = export(job, "chakra", tmp_path / "out").iterdir()
+    assert (file.name, len(read_chakra(file)[1])) == ("trace.3.et", 5)
+    out = export(job, "kineto", tmp_path / "k.json", "--host-trace", tmp_path / "h")
     assert len(slices(load_json(out), "kernel")) == 2
 
 

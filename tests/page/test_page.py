@@ -154,7 +154,9 @@ def test_flame_graph_is_in_proportion(show, tmp_path):
 def test_tables_sort_by_value_and_not_by_text(show, tmp_path):
     sizes = {"k2": 900, "k10": 20_000, "k1": 5}
     events = [
-        event for n, name in enumerate(sizes, 1) for event in work(n, "op", name, dur=sizes[name])
+        event
+        for n, name in enumerate(sizes, 1)
+        for event in work(n, "op", name, dur=sizes[name], stream=n)
     ]
     page = show(page_of_events(events, tmp_path))
     for heading, order in [

@@ -1,5 +1,6 @@
 /* Ways for a job to end, or not to. Each launches 100 kernels first. */
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -35,11 +36,21 @@ static void pausing(void)
     launch_some();
 }
 
+static bool is_child;
+
+/* A child has no copy of the other threads, so whatever they held at the fork looks leaked. */
+__attribute__((visibility("default"))) int lsan_is_off(void) __asm__("__lsan_is_turned_off");
+int lsan_is_off(void)
+{
+    return is_child;
+}
+
 static void forking(void)
 {
     launch_some();
     pid_t child = fork();
-    if (child == 0)
+    is_child = child == 0;
+    if (is_child)
         exit(7);
     int status;
     EXPECT(waitpid(child, &status, 0), child);

@@ -53,6 +53,12 @@ shared_module('lookups', 'lookups.c', name_prefix: '', link_args: '-lnccl',
 # Without libc at link time, its imports have no versions.
 shared_module('lookups-unversioned', 'lookups.c', name_prefix: '',
   link_args: ['-lnccl', '-nodefaultlibs'], dependencies: scenario_dep['13'])
+executable('neighbour-cu13', 'neighbour.c', dependencies: scenario_dep['13'])
+if get_option('b_sanitize') == 'none'
+  executable('neighbour-asan-cu13', 'neighbour.c', dependencies: scenario_dep['13'],
+    c_args: '-fsanitize=address', link_args: '-fsanitize=address')
+endif
+shared_module('waiting_plugin', 'waiting_plugin.c', name_prefix: '', dependencies: scenario_dep['13'])
 shared_module('early_preload', 'early_preload.c', name_prefix: '', dependencies: scenario_dep['13'])
 shared_module('rival_preload', 'rival_preload.c', name_prefix: '')
 

@@ -233,6 +233,14 @@ static void small_tmpfs(void)
     launch(100);
 }
 
+static void small_disk(void)
+{
+    free_tmpfs = number_in("FREE_BYTES");
+    load_kernels();
+    for (int i = 0; i < 2000; i++)
+        launch(100);
+}
+
 /* Forty steps of 10 ms, with the wall clock stepped in the middle. */
 static void stepped_clock(void)
 {
@@ -304,6 +312,7 @@ int main(int argc, char **argv)
         {"long-stall", long_stall},
         {"stalled-at-exit", stalled_at_exit},
         {"small-tmpfs", small_tmpfs},
+        {"small-disk", small_disk},
         {"stepped-clock", stepped_clock},
         {"restarted-ids", restarted_ids},
         {"deleted-folder", deleted_folder},

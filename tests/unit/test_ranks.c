@@ -204,6 +204,23 @@ Test(ranks, that_differed_before_the_window_are_still_caught)
     cr_assert_eq(count_findings("collective-mismatch", "rank 2 passed another"), 1);
 }
 
+static void three_sizes(void)
+{
+    uint64_t number = rank.process->rank;
+    step(8, true);
+    step(number == 0 ? 7 : number == 1 ? 9 : 1024, true);
+}
+
+Test(ranks, are_measured_against_the_majority)
+{
+    analyse(8, three_sizes);
+    cr_assert_eq(count_findings("collective-mismatch", "rank 0 entered"), 1);
+    const char *message = analysis.findings.items[0].message;
+    const char *second = strstr(message, "and rank 1 as"), *most = strstr(message, "but ranks 2-7");
+    cr_assert(second && most, "%s", message);
+    cr_assert(strstr(second, " of 9 ") && strstr(most, " of 1,024 "), "%s", message);
+}
+
 static void rotated_unevenly(void)
 {
     rank.process->rotated = true;

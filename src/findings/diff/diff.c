@@ -10,6 +10,8 @@
 static const double MIN_STANDARD_ERRORS = 4, MIN_LINE_CHANGE = 0.10, MIN_SHARE_OF_STEP = 0.005;
 static const double MIN_STEP_CHANGE = 0.03, MIN_HOST_CHANGE = 0.10;
 static const uint64_t USUAL_STEPS = 5, FEW_STEPS = 3;
+/* One step of three: a window's first lacks the wait that came before it. */
+static const size_t TAIL_OF_FEW = 34;
 
 static int by_value(const void *left, const void *right)
 {
@@ -60,24 +62,30 @@ static bool differ(const struct diff *diff, uint64_t (*measure)(const struct ste
            fabs(b.median - a.median) >= least * diff->runs[BEFORE].time_ns;
 }
 
+static uint64_t fewest_steps(const struct diff *diff)
+{
+    return MIN(diff->runs[BEFORE].process->steps->steady_count,
+               diff->runs[AFTER].process->steps->steady_count);
+}
+
 /* The host varies far more from run to run than the GPU does, so it has to show more. */
 static bool idle_changed(const struct diff *diff)
 {
     if (!diff->per_step)
         return false;
-    uint64_t steps = MIN(diff->runs[BEFORE].process->steps->steady_count,
-                         diff->runs[AFTER].process->steps->steady_count);
-    if (steps >= USUAL_STEPS)
+    if (fewest_steps(diff) >= USUAL_STEPS)
         return differ(diff, idle_time, 10, MIN_HOST_CHANGE) ||
                differ(diff, idle_time, 25, 2 * MIN_HOST_CHANGE);
-    return differ(diff, idle_time, 0, (steps >= FEW_STEPS ? 2 : 5) * MIN_HOST_CHANGE);
+    return differ(diff, idle_time, TAIL_OF_FEW, 5 * MIN_HOST_CHANGE) ||
+           (fewest_steps(diff) >= FEW_STEPS && differ(diff, idle_time, 0, 2 * MIN_HOST_CHANGE));
 }
 
 static bool time_changed(const struct diff *diff)
 {
     if (!diff->per_step)
         return fabs(diff_percent(diff)) >= 100 * MIN_LINE_CHANGE;
-    return differ(diff, whole_time, 25, MIN_STEP_CHANGE) &&
+    size_t tail = fewest_steps(diff) >= USUAL_STEPS ? 25 : TAIL_OF_FEW;
+    return differ(diff, whole_time, tail, MIN_STEP_CHANGE) &&
            (differ(diff, busy_time, 25, MIN_STEP_CHANGE) || idle_changed(diff));
 }
 

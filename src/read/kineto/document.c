@@ -329,7 +329,7 @@ static enum place walk_start(struct walk *walk)
     if (byte < 0)
         fail(walk->error, "%s", fault ? fault : "the file is empty");
     else
-        fail(walk->error, NOT_A_TRACE ": it is not JSON");
+        fail(walk->error, NOT_A_TRACE ": it is not JSON in UTF-8");
     return REFUSED;
 }
 

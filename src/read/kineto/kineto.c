@@ -188,7 +188,7 @@ static void import_source(struct kineto_file *file, struct import import)
     if (is_json)
         import_member(&unpacking, NULL, import.source);
     else if (outcome == NOT_AN_ARCHIVE)
-        fail(&file->cause, NOT_A_TRACE ": it is not JSON");
+        fail(&file->cause, NOT_A_TRACE ": it is not JSON in UTF-8");
     else if (unpacking.has_recording)
         fail(&file->cause, "it is an archive of a recording; unpack it, and give the folder");
     else if (outcome == ARCHIVE_DAMAGED)
