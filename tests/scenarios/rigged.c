@@ -6,6 +6,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -169,6 +170,29 @@ static void failing_disk(void)
     launch(100);
 }
 
+static void killed_with_a_full_disk(void)
+{
+    load_kernels();
+    launch(100);
+    usleep(300000);
+    disk_error = ENOSPC;
+    launch(5000);
+    usleep(300000);
+    raise(SIGKILL);
+}
+
+static void gap_in_a_loop(void)
+{
+    load_kernels();
+    for (int step = 0; step < 150; step++) {
+        disk_error = step >= 50 && step < 100 ? ENOSPC : 0;
+        LAUNCH(beta, 0);
+        LAUNCH(gamma_kernel, 0);
+        launch(1);
+        usleep(20000);
+    }
+}
+
 static void deleted_folder(void)
 {
     load_kernels();
@@ -313,6 +337,8 @@ int main(int argc, char **argv)
         {"stalled-at-exit", stalled_at_exit},
         {"small-tmpfs", small_tmpfs},
         {"small-disk", small_disk},
+        {"full-and-killed", killed_with_a_full_disk},
+        {"gap", gap_in_a_loop},
         {"stepped-clock", stepped_clock},
         {"restarted-ids", restarted_ids},
         {"deleted-folder", deleted_folder},
