@@ -181,12 +181,12 @@ void redact_argument(struct redactor *redactor, const char *word, char out[REDAC
         redactor->next = NO_SECRET;
     size_t kept = harmless_length(redactor->directory, redactor->next, word);
     bool is_code = !redactor->words++ || redactor->expects_module;
+    bool is_dotted_name =
+        redactor->next == NO_SECRET && strchr(word, '.') && secrecy_of(word, length);
     if (has_attached_secret(word))
         kept = redactor->next == NO_SECRET ? strlen("-p") : 0;
-    else if ((is_named && name == length) || (is_code && is_plain(word, length, LONGEST_NAME)))
-        kept = all;
-    else if (redactor->next == NO_SECRET && strchr(word, '.') && secrecy_of(word, length) &&
-             is_plain(word, length, LONGEST_NAME))
+    else if ((is_named && name == length) ||
+             ((is_code || is_dotted_name) && is_plain(word, length, LONGEST_NAME)))
         kept = all;
     write_masked(word, kept, out);
 

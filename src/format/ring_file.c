@@ -182,10 +182,11 @@ enum ring_owner ring_file_owner(const char *path, struct stat *status)
 
 void ring_folder_id(const char *folder, char id[RING_FOLDER_ID_SIZE])
 {
-    char host[HOST_NAME_MAX + 1] = "", nearest[PATH_MAX], inode[24] = "";
+    char host[HOST_NAME_MAX + 1] = "", inode[24] = "";
     struct stat status;
     *id = '\0';
-    text_copy(nearest, sizeof nearest, folder);
+    /* Not PATH_MAX, as this runs on a stack of the job's. */
+    char *nearest = strdupa(folder);
     if (stat(nearest, &status) == 0)
         snprintf(inode, sizeof inode, "%llx:", (unsigned long long)status.st_ino);
     while (stat(nearest, &status) != 0) {

@@ -69,7 +69,7 @@ struct process {
     bool imported;    /* from torch.profiler's trace, which has no handles or results */
     uint64_t first_correlation; /* the lowest of any call, where that is known beforehand */
     uint64_t pid, parent_pid;
-    bool has_rank;
+    bool has_rank, is_redacted;
     uint64_t rank, world_size;
     enum level level;
     enum process_end end;
@@ -79,7 +79,6 @@ struct process {
     const char *host, *run_id, *working_directory, *recorder_version, *driver_cuda_version;
     const char *ring_prefix, *ring_folder_id;
     text_list command, environment;
-    bool is_redacted;
     struct end_record whole; /* the files that it had at a clean end */
     VEC(struct library) libraries;
     VEC(struct device) devices;

@@ -10,14 +10,14 @@ struct channel {
     uint64_t next_check; /* the position at which the ring may be half full */
     bool dropping;       /* the last wait for room was in vain */
     bool is_grown;       /* as far as there is room for it */
-    uint64_t lap_start;
     /* Relaxed: its threads count them, and others only compare the sum with the records. */
     _Atomic uint64_t kernel_launches;
 
     /* The writer reads these, so they keep off the producer's cache line. */
     _Alignas(64) struct ring_header *ring;
     struct channel *next;
-    void *owner_state; /* whatever the claimant keeps with it */
+    void *owner_state;  /* whatever the claimant keeps with it */
+    uint64_t lap_start; /* written once a lap */
     bool has_file;
     _Atomic bool claimed;
 };

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from support import cutrail
 from kineto.traces import annotation, call, document, kernel, operator, report, work
+from support import cutrail
 
 MICROSECOND = 1000
 

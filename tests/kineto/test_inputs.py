@@ -7,8 +7,8 @@ import lzma
 import shutil
 
 import pytest
-from support import cutrail
 from kineto.traces import annotation, call, document, kernel, operator, operators, report, work
+from support import cutrail
 
 
 def trace(count, rank=0, first=0):

@@ -175,9 +175,10 @@ static void write_arguments(struct writer *writer, const char *many)
     VEC_EACH(party, &dispute->odd) {
         uint64_t shape = shape_of(&party->entry.collective);
         VEC_PUSH(shape == shape_of(first) ? &alike : &others, *party);
-        others_agree &=
-            shape == shape_of(first) || shape == shape_of(&others.items->entry.collective);
     }
+    VEC_EACH(party, &others)
+        others_agree &=
+            shape_of(&party->entry.collective) == shape_of(&others.items->entry.collective);
     struct pool *pool = writer->pool;
     const char *rest =
         !others.count

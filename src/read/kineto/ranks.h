@@ -36,7 +36,7 @@ struct merged_ranks {
     struct merged_rank **by_correlation; /* of the newest calls, once there are two ranks */
 };
 
-void imported_events_destroy(void *events);
+void imported_events_destroy(void *argument);
 void merged_ranks_finish(struct merged_ranks *merged);
 
 /* The rank of an event with this pid, or NULL if there are too many. */
