@@ -173,8 +173,8 @@ static void write_arguments(struct writer *writer, const char *many)
     party_list alike = {0}, others = {0};
     bool others_agree = true;
     VEC_EACH(party, &dispute->odd) {
-        uint64_t shape = shape_of(&party->entry.collective);
-        VEC_PUSH(shape == shape_of(first) ? &alike : &others, *party);
+        party_list *side = shape_of(&party->entry.collective) == shape_of(first) ? &alike : &others;
+        VEC_PUSH(side, *party);
     }
     VEC_EACH(party, &others)
         others_agree &=
