@@ -108,12 +108,14 @@ static bool is_plain(const char *text, size_t length, size_t longest)
 
 static bool exists(const char *directory, const char *text, size_t length)
 {
-    char path[PATH_MAX];
+    char *path;
     bool is_relative = directory && *directory && *text != '/';
-    return (snprintf(path, sizeof path, "%s%s%.*s", is_relative ? directory : "",
-                     is_relative ? "/" : "", (int)length, text) < PATH_MAX &&
-            access(path, F_OK) == 0) ||
-           (is_relative && exists(NULL, text, length));
+    if (asprintf(&path, "%s%s%.*s", is_relative ? directory : "", is_relative ? "/" : "",
+                 (int)length, text) < 0)
+        return false;
+    bool found = access(path, F_OK) == 0;
+    free(path);
+    return found || (is_relative && exists(NULL, text, length));
 }
 
 /* Or a plain name in a folder that exists, as for a file that the job will write. */

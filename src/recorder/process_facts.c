@@ -25,14 +25,13 @@ static void add_fact(record_taker *add, enum fact_kind kind, const char *text)
     add(&RECORD_OF(RECORD_FACT, fact, text, strlen(text)));
 }
 
-static void add_command_line(record_taker *add)
+static void add_command_line(record_taker *add, char safe[REDACTED_SIZE])
 {
     char *words = memory_zeroed(COMMAND_LINE_LIMIT + 1);
     int fd = words ? open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC) : -1;
     if (fd >= 0) {
         size_t size = file_read_at(fd, words, COMMAND_LINE_LIMIT, 0);
         close(fd);
-        char safe[REDACTED_SIZE];
         struct redactor redactor = {settings.origin};
         for (const char *word = words; word < words + size; word += strlen(word) + 1) {
             redact_argument(&redactor, word, safe);
@@ -62,12 +61,15 @@ void process_facts_list(void (*add)(const struct record *record))
     ring_folder_id(settings.ring_folder, folder_id);
     add_fact(add, FACT_RING_FOLDER_ID, folder_id);
 
-    char directory[PATH_MAX];
-    if (getcwd(directory, sizeof directory))
+    /* On the heap, because this runs on a stack of the job's. */
+    char *directory = getcwd(NULL, 0), *safe = memory_zeroed(REDACTED_SIZE);
+    if (directory)
         add_fact(add, FACT_WORKING_DIRECTORY, directory);
-    add_command_line(add);
-    char safe[REDACTED_SIZE];
-    for (char **entry = environ; entry && *entry; entry++)
+    if (safe)
+        add_command_line(add, safe);
+    for (char **entry = environ; safe && entry && *entry; entry++)
         if (redact_variable(*entry, safe))
             add_fact(add, FACT_ENVIRONMENT, safe);
+    free(safe);
+    free(directory);
 }
