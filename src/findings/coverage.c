@@ -260,7 +260,9 @@ static void add_window(const struct speaker *speaker, const struct process_total
                 "the disk cap deleted the first %s of the run; this report covers the last %s",
                 duration_text(process->window_start - process->start_time).text,
                 duration_text(process->end_time - process->window_start).text),
-            "Raise CUTRAIL_MAX_DISK to keep more.");
+            process_has_note(process, NOTE_DISK)
+                ? "Free some disk space, or raise CUTRAIL_MAX_DISK, to keep more."
+                : "Raise CUTRAIL_MAX_DISK to keep more.");
 
     uint64_t lent_ns = 0, loans = 0;
     VEC_EACH(gap, &process->gaps) {

@@ -5,5 +5,4 @@ foreach name : ['segment_fuzzer', 'ring_fuzzer']
   executable(name, name + '.c', 'recording_input.c', dependencies: analysis_dep,
     link_args: '-fsanitize=fuzzer', build_by_default: get_option('fuzz'))
 endforeach
-executable('list_records', 'list_records.c', 'recording_input.c', dependencies: analysis_dep,
-  build_by_default: get_option('fuzz'))
+executable('list_records', 'list_records.c', 'recording_input.c', dependencies: analysis_dep)

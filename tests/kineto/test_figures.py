@@ -1,6 +1,7 @@
 """Figures that are right although the trace is odd."""
 
 import json
+import re
 
 import pytest
 from kineto.traces import annotation, call, document, kernel, operator, report, work
@@ -106,3 +107,12 @@ def test_step_of_over_a_million_operations_keeps_its_work(tmp_path):
     (tmp_path / "trace.json").unlink()
     assert parts["compute"] >= count * MICROSECOND
     assert parts["idle"] < 300 * MICROSECOND
+
+
+def test_work_without_an_operator_has_a_row(tmp_path):
+    path = saved(tmp_path, [*work(1, dur=6), call(2, 21), kernel(2, 24, dur=2)])
+    rows = cutrail("report", path, "--operators").stdout
+    assert re.findall(r"([\d.]+)%.*(aten::mm|no operator)", rows) == [
+        ("75.0", "aten::mm"),
+        ("25.0", "no operator"),
+    ]

@@ -110,7 +110,7 @@ def test_copy_that_lacks_a_segment_at_either_end_is_damaged(tmp_path, place):
     assert segments[place].name in recording.findings("recording-damaged")[0]["message"]
 
 
-def test_secrets_reach_no_report(tmp_path):
+def test_secrets_reach_neither_the_disk_nor_a_report(tmp_path):
     words = ["--user", "me:hush1", "--hook", "https://hooks.test/T0/hush2", "DB.PASSWORD", "hush3"]
     words += ["--anything", "hush4Zq81LmXv0PdR7tYw3Bn", "--lr", "3e-4"]
     job = scenario("threads"), 1, 1, 1, *words
@@ -119,6 +119,10 @@ def test_secrets_reach_no_report(tmp_path):
     (process,) = recording.report["processes"]
     assert process["command"][-2:] == ["--lr", "3e-4"]
     assert "hush" not in str(process) + (tmp_path / "page.html").read_text()
+    lister = BUILD / "tests/fuzz/list_records"
+    head = run(lister, *recording.trace.glob("*/head.cut")).stdout
+    assert "--anything" in head
+    assert "hush" not in head
 
 
 @pytest.mark.unsanitized
@@ -126,5 +130,5 @@ def test_recording_takes_an_eighth_of_the_free_space(tmp_path):
     job = "env", "-u", "SIMGPU_LEDGER", scenario("rigged"), "small-disk"
     recording = record(tmp_path, *job, FREE_BYTES=8 * KIB * KIB)
     assert sum(file.stat().st_size for file in recording.trace.glob("*/*")) <= 1200 * KIB
-    assert recording.findings("window-rotated")
+    assert "Free some" in recording.findings("window-rotated")[0]["advice"]
     assert recording.report["gpu_ops"]["linked"] > 10_000

@@ -93,6 +93,7 @@ struct diagnosis check_output_folder(struct pool *pool)
         pool_printf(pool, "%s has %s free", name, bytes_text(free_bytes(&space)).text);
     if (free_bytes(&space) < LITTLE_DISK)
         return (struct diagnosis){
-            IMPAIRED, room, "Free some space, or set CUTRAIL_MAX_DISK to less than there is."};
+            IMPAIRED, room,
+            "A recording takes an eighth of it. Free some space to keep a longer window."};
     return (struct diagnosis){HEALTHY, room};
 }

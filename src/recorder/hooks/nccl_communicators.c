@@ -190,17 +190,26 @@ static nccl_handle handle_of(const struct expected_child *child)
     return handle || process_vm_readv(getpid(), &to, 1, &from, 1, 0) > 0 ? handle : NULL;
 }
 
-/* Newest first, since a job may use one place for one child after another. */
-static struct communicator_record take_expected(nccl_handle handle)
+/* Newest first, since a job may use one place for one child after another. A place on the stack
+ * is soon overwritten, but a handle that is in use can then only be the one child still awaited. */
+static struct communicator_record take_expected(nccl_handle handle, bool is_in_use)
 {
     struct communicator_record facts = {0};
+    struct expected_child *found = NULL, *awaited = NULL;
+    size_t awaited_count = 0;
     pthread_mutex_lock(&table.lock);
-    for (size_t i = table.expected.count; i-- > 0;) {
-        if (handle_of(&table.expected.items[i]) == handle) {
-            facts = table.expected.items[i].facts;
-            drop_expected(&table.expected.items[i]);
-            break;
-        }
+    for (size_t i = table.expected.count; !found && i-- > 0;) {
+        struct expected_child *child = &table.expected.items[i];
+        if (handle_of(child) == handle)
+            found = child;
+        if (!child->handle && !awaited_count++)
+            awaited = child;
+    }
+    if (!found && is_in_use && awaited_count == 1)
+        found = awaited;
+    if (found) {
+        facts = found->facts;
+        drop_expected(found);
     }
     pthread_mutex_unlock(&table.lock);
     return facts;
@@ -209,7 +218,7 @@ static struct communicator_record take_expected(nccl_handle handle)
 void nccl_communicator_remove(nccl_handle handle)
 {
     if (!nccl_communicator_find(handle))
-        take_expected(handle);
+        take_expected(handle, false);
     pthread_mutex_lock(&table.lock);
     vacate(handle);
     pthread_mutex_unlock(&table.lock);
@@ -232,7 +241,7 @@ struct nccl_communicator *nccl_communicator_get(struct thread *thread, nccl_hand
     int rank = size > 0 ? ask(function, "ncclCommUserRank", handle) : -1;
     if (rank < 0)
         return NULL;
-    struct communicator_record facts = take_expected(handle);
+    struct communicator_record facts = take_expected(handle, true);
     facts.rank = rank;
     facts.size = size;
     if (facts.id)
