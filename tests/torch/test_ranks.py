@@ -40,9 +40,9 @@ def test_a_coalesced_launch_is_named_after_the_backend(tmp_path):
     job = record(tmp_path, *torchrun("coalesce"), SIMGPU_DEVICES=2)
     assert_matched_and_linked(job)
     rows = job.report["collectives"]
-    (row,) = (r for r in rows if r["source"] and place(r["source"]) == marked(JOB, "coalesced"))
-    assert row["operator"].startswith("c10d::ProcessGroupNCCL::")
-    assert row["bytes"] == 2 * 4 * (256 * 512 + 512 * 8)
+    rows = [r for r in rows if r["source"] and place(r["source"]) == marked(JOB, "coalesced")]
+    assert all(row["operator"].startswith("c10d::ProcessGroupNCCL::") for row in rows), rows
+    assert sum(row["bytes"] for row in rows) == 2 * 4 * (256 * 512 + 512 * 8)
 
 
 def test_a_skipped_all_reduce_is_the_first_finding_after_sigkill(tmp_path):

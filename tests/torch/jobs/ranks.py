@@ -30,9 +30,11 @@ for step in range(12):
         time.sleep(600)
 
 if sys.argv[1:] == ["coalesce"]:
+    # The rewritten backend holds back only sends and receives.
+    transfer = dist.irecv if rank else dist.isend
     with dist._coalescing_manager(device=loss.device):  # coalesced
-        dist.broadcast(layers[0].weight.detach(), 0)
-        dist.broadcast(layers[2].weight.detach(), 0)
+        transfer(layers[0].weight.detach(), 1 - rank)
+        transfer(layers[2].weight.detach(), 1 - rank)
 
 if rank == 0:
     dist.send(loss.detach(), 1)
