@@ -272,9 +272,10 @@ static void stepped_clock(void)
     for (int step = 0; step < 40; step++) {
         LAUNCH(beta, 0);
         launch(9);
+        usleep(10000);
+        /* Just before launches, or the recorder may catch up with it first. */
         if (step == 15)
             wall_clock_step = number_in("STEP_SECONDS");
-        usleep(10000);
     }
 }
 
